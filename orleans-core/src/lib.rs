@@ -1,0 +1,8 @@
+//! Keys, errors, encoding, queues and store contracts of Orleans for Rust.
+//!
+//! Applications depend on the `orleans` crate, which re-exports what they need from here.
+
+mod error;
+pub mod queue;
+
+pub use error::{CallError, Error, ErrorKind, Outcome, Result};

@@ -1,0 +1,53 @@
+//! The blocking lock, which counts the acquisitions whose first try failed.
+#![allow(clippy::disallowed_types, reason = "this is the counting wrapper")]
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, PoisonError, TryLockError};
+
+pub use std::sync::MutexGuard;
+
+/// A count of contended acquisitions, shared by all the locks of one silo or client.
+#[derive(Clone, Debug, Default)]
+pub struct Contentions(Arc<AtomicU64>);
+
+impl Contentions {
+    /// Counts one acquisition whose first try failed.
+    pub fn record(&self) {
+        self.0.fetch_add(1, Relaxed);
+    }
+
+    /// The count so far.
+    pub fn get(&self) -> u64 {
+        self.0.load(Relaxed)
+    }
+}
+
+/// A mutex that counts contention and ignores poisoning.
+#[derive(Debug)]
+pub struct Mutex<T> {
+    value: std::sync::Mutex<T>,
+    contentions: Contentions,
+}
+
+impl<T> Mutex<T> {
+    /// Guards `value`, and adds this lock's contentions to `contentions`.
+    pub fn new(value: T, contentions: &Contentions) -> Self {
+        Self {
+            value: std::sync::Mutex::new(value),
+            contentions: contentions.clone(),
+        }
+    }
+
+    /// Blocks until the lock is held.
+    #[inline]
+    pub fn lock(&self) -> MutexGuard<'_, T> {
+        match self.value.try_lock() {
+            Ok(guard) => guard,
+            Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
+            Err(TryLockError::WouldBlock) => {
+                self.contentions.record();
+                self.value.lock().unwrap_or_else(PoisonError::into_inner)
+            }
+        }
+    }
+}

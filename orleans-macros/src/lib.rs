@@ -1,0 +1,1 @@
+//! The interface attribute of Orleans for Rust.

@@ -1,0 +1,1 @@
+//! The silo and client of Orleans for Rust.

@@ -1,0 +1,1 @@
+//! Virtual actors for Rust: grains, silos and clusters.

@@ -1,0 +1,1 @@
+//! Tests of Orleans for Rust across crates and processes.
