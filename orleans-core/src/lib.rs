@@ -2,6 +2,7 @@
 //!
 //! Applications depend on the `orleans` crate, which re-exports what they need from here.
 
+pub mod codec;
 mod error;
 pub mod queue;
 

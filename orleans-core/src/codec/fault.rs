@@ -1,0 +1,113 @@
+//! Why a value would not encode or decode, and where in it.
+
+use std::convert::Infallible;
+use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use cbor4ii::core::error::{DecodeError, EncodeError};
+
+use super::MAX_NESTING;
+use crate::{Error, ErrorKind};
+
+/// The longest path that a message shows, in bytes. The innermost steps are the ones kept.
+const MAX_PATH: usize = 200;
+
+/// Boxed, so that every `Result` on the way stays small.
+#[derive(Debug)]
+pub(super) struct Fault(Box<Details>);
+
+#[derive(Debug)]
+struct Details {
+    cause: String,
+    path: String,
+}
+
+impl Fault {
+    #[cold]
+    pub(super) fn new(cause: impl fmt::Display) -> Self {
+        Self(Box::new(Details {
+            cause: cause.to_string(),
+            path: String::new(),
+        }))
+    }
+
+    #[cold]
+    pub(super) fn too_deep() -> Self {
+        Self::new(format_args!("nested more than {MAX_NESTING} levels deep"))
+    }
+
+    #[cold]
+    pub(super) fn truncated() -> Self {
+        Self::new("the data ends in the middle of a value")
+    }
+
+    /// Notes that the fault lies within `step`: `.field` or `[index]`.
+    #[cold]
+    pub(super) fn within(mut self, step: fmt::Arguments<'_>) -> Self {
+        if self.0.path.len() < MAX_PATH {
+            self.0.path.insert_str(0, &step.to_string());
+        }
+        self
+    }
+
+    /// Runs users' serde code, and turns its panic into a fault.
+    #[inline]
+    pub(super) fn catch<T>(run: impl FnOnce() -> Result<T, Self>) -> Result<T, Self> {
+        catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|panic| {
+            let text = (panic.downcast_ref::<&str>().copied())
+                .or_else(|| panic.downcast_ref::<String>().map(String::as_str));
+            let text = text.unwrap_or("no message");
+            Err(Self::new(format_args!("panicked: {text}")))
+        })
+    }
+
+    #[cold]
+    pub(super) fn into_error(self, action: &str) -> Error {
+        let Details { cause, path } = *self.0;
+        let message = match path.strip_prefix('.').unwrap_or(&path) {
+            "" => format!("{action}: {cause}"),
+            path => format!("{action} `{path}`: {cause}"),
+        };
+        Error::not_run(ErrorKind::Codec, message)
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.cause)
+    }
+}
+
+impl std::error::Error for Fault {}
+
+impl serde::ser::Error for Fault {
+    fn custom<T: fmt::Display>(cause: T) -> Self {
+        Self::new(cause)
+    }
+}
+
+impl serde::de::Error for Fault {
+    fn custom<T: fmt::Display>(cause: T) -> Self {
+        Self::new(cause)
+    }
+}
+
+impl From<EncodeError<Infallible>> for Fault {
+    fn from(error: EncodeError<Infallible>) -> Self {
+        Self::new(error)
+    }
+}
+
+impl From<DecodeError<Infallible>> for Fault {
+    #[cold]
+    fn from(error: DecodeError<Infallible>) -> Self {
+        match error {
+            DecodeError::Eof { .. } | DecodeError::RequireLength { .. } => Self::truncated(),
+            DecodeError::RequireUtf8 { .. } => Self::new("text is not valid UTF-8"),
+            DecodeError::Mismatch { found, .. } | DecodeError::Unsupported { found, .. } => {
+                Self::new(format_args!("unexpected byte {found:#04x}"))
+            }
+            _ => Self::new("a number is out of range"),
+        }
+    }
+}

@@ -1,0 +1,302 @@
+//! From serde values to CBOR items.
+
+use std::convert::Infallible;
+
+use cbor4ii::core::enc::{Encode, Write};
+use cbor4ii::core::{marker, types};
+use serde::ser::{self, Serialize, Serializer};
+
+use super::{Depth, Fault, SOME};
+
+type Written = Result<(), Fault>;
+
+pub(super) struct Encoder<'out> {
+    out: &'out mut Vec<u8>,
+    depth: Depth,
+}
+
+impl<'out> Encoder<'out> {
+    #[inline]
+    pub(super) fn new(out: &'out mut Vec<u8>) -> Self {
+        let depth = Depth::default();
+        Self { out, depth }
+    }
+
+    #[inline]
+    fn item(&mut self, item: impl Encode) -> Written {
+        Ok(item.encode(self)?)
+    }
+
+    fn wrapped<T: Serialize + ?Sized>(&mut self, value: &T) -> Written {
+        self.depth.enter_wrapper()?;
+        value.serialize(&mut *self)?;
+        self.depth.wrappers -= 1;
+        Ok(())
+    }
+
+    /// Opens the map of one entry that holds a variant's data, and returns the depth outside it.
+    fn variant(&mut self, name: &str) -> Result<Depth, Fault> {
+        let outside = self.depth;
+        self.depth.enter_container()?;
+        types::Map::bounded(1, self)?;
+        self.item(name)?;
+        Ok(outside)
+    }
+
+    #[inline]
+    fn array(&mut self, len: Option<usize>, outside: Depth) -> Result<Elements<'_, 'out>, Fault> {
+        match len {
+            Some(len) => types::Array::bounded(len, self)?,
+            None => types::Array::unbounded(self)?,
+        }
+        self.elements(len, outside)
+    }
+
+    #[inline]
+    fn map(&mut self, len: Option<usize>, outside: Depth) -> Result<Elements<'_, 'out>, Fault> {
+        match len {
+            Some(len) => types::Map::bounded(len, self)?,
+            None => types::Map::unbounded(self)?,
+        }
+        self.elements(len, outside)
+    }
+
+    #[inline]
+    fn elements(
+        &mut self,
+        len: Option<usize>,
+        outside: Depth,
+    ) -> Result<Elements<'_, 'out>, Fault> {
+        self.depth.enter_container()?;
+        Ok(Elements {
+            encoder: self,
+            len,
+            written: 0,
+            outside,
+        })
+    }
+}
+
+impl Write for Encoder<'_> {
+    type Error = Infallible;
+
+    #[inline]
+    fn push(&mut self, bytes: &[u8]) -> Result<(), Infallible> {
+        self.out.extend_from_slice(bytes);
+        Ok(())
+    }
+}
+
+macro_rules! scalars {
+    ($($method:ident($type:ty),)*) => {$(
+        #[inline]
+        fn $method(self, value: $type) -> Written {
+            self.item(value)
+        }
+    )*};
+}
+
+impl<'a, 'out> Serializer for &'a mut Encoder<'out> {
+    type Ok = ();
+    type Error = Fault;
+    type SerializeSeq = Elements<'a, 'out>;
+    type SerializeTuple = Elements<'a, 'out>;
+    type SerializeTupleStruct = Elements<'a, 'out>;
+    type SerializeTupleVariant = Elements<'a, 'out>;
+    type SerializeMap = Elements<'a, 'out>;
+    type SerializeStruct = Elements<'a, 'out>;
+    type SerializeStructVariant = Elements<'a, 'out>;
+
+    scalars! {
+        serialize_bool(bool), serialize_str(&str), serialize_f32(f32), serialize_f64(f64),
+        serialize_i8(i8), serialize_i16(i16), serialize_i32(i32), serialize_i64(i64),
+        serialize_u8(u8), serialize_u16(u16), serialize_u32(u32), serialize_u64(u64),
+        serialize_i128(i128), serialize_u128(u128),
+    }
+
+    fn serialize_char(self, value: char) -> Written {
+        self.serialize_str(value.encode_utf8(&mut [0; 4]))
+    }
+
+    fn serialize_bytes(self, value: &[u8]) -> Written {
+        self.item(types::Bytes(value))
+    }
+
+    fn serialize_none(self) -> Written {
+        self.serialize_unit()
+    }
+
+    fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Written {
+        let start = self.out.len();
+        self.wrapped(value)?;
+        let inner = &self.out[start..];
+        if inner == [marker::NULL] || inner.starts_with(&SOME) {
+            self.out.splice(start..start, SOME);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn serialize_unit(self) -> Written {
+        self.item(types::Null)
+    }
+
+    fn serialize_unit_struct(self, _name: &'static str) -> Written {
+        self.serialize_unit()
+    }
+
+    fn serialize_unit_variant(self, _: &'static str, _: u32, variant: &'static str) -> Written {
+        self.item(variant)
+    }
+
+    fn serialize_newtype_struct<T: Serialize + ?Sized>(self, _: &str, value: &T) -> Written {
+        self.wrapped(value)
+    }
+
+    fn serialize_newtype_variant<T: Serialize + ?Sized>(
+        self,
+        _name: &'static str,
+        _index: u32,
+        variant: &'static str,
+        value: &T,
+    ) -> Written {
+        let outside = self.variant(variant)?;
+        value.serialize(&mut *self)?;
+        self.depth = outside;
+        Ok(())
+    }
+
+    #[inline]
+    fn serialize_seq(self, len: Option<usize>) -> Result<Elements<'a, 'out>, Fault> {
+        self.array(len, self.depth)
+    }
+
+    fn serialize_tuple(self, len: usize) -> Result<Elements<'a, 'out>, Fault> {
+        self.array(Some(len), self.depth)
+    }
+
+    fn serialize_tuple_struct(self, _: &str, len: usize) -> Result<Elements<'a, 'out>, Fault> {
+        self.array(Some(len), self.depth)
+    }
+
+    fn serialize_tuple_variant(
+        self,
+        _name: &'static str,
+        _index: u32,
+        variant: &'static str,
+        len: usize,
+    ) -> Result<Elements<'a, 'out>, Fault> {
+        let outside = self.variant(variant)?;
+        self.array(Some(len), outside)
+    }
+
+    fn serialize_map(self, len: Option<usize>) -> Result<Elements<'a, 'out>, Fault> {
+        self.map(len, self.depth)
+    }
+
+    #[inline]
+    fn serialize_struct(self, _: &str, len: usize) -> Result<Elements<'a, 'out>, Fault> {
+        self.map(Some(len), self.depth)
+    }
+
+    fn serialize_struct_variant(
+        self,
+        _name: &'static str,
+        _index: u32,
+        variant: &'static str,
+        len: usize,
+    ) -> Result<Elements<'a, 'out>, Fault> {
+        let outside = self.variant(variant)?;
+        self.map(Some(len), outside)
+    }
+
+    fn is_human_readable(&self) -> bool {
+        false
+    }
+}
+
+/// An open array or map.
+pub(super) struct Elements<'a, 'out> {
+    encoder: &'a mut Encoder<'out>,
+    len: Option<usize>,
+    written: usize,
+    outside: Depth,
+}
+
+impl Elements<'_, '_> {
+    #[inline]
+    fn element<T: Serialize + ?Sized>(&mut self, value: &T) -> Written {
+        self.written += 1;
+        value.serialize(&mut *self.encoder)
+    }
+
+    #[inline]
+    fn field<T: Serialize + ?Sized>(&mut self, name: &str, value: &T) -> Written {
+        self.encoder.item(name)?;
+        self.element(value)
+            .map_err(|fault| fault.within(format_args!(".{name}")))
+    }
+
+    #[inline]
+    fn close(self) -> Written {
+        let written = self.written;
+        match self.len {
+            None => self.encoder.out.push(marker::BREAK),
+            Some(len) if len == written => {}
+            Some(len) => {
+                let cause = format_args!("promised {len} elements and gave {written}");
+                return Err(Fault::new(cause));
+            }
+        }
+        self.encoder.depth = self.outside;
+        Ok(())
+    }
+}
+
+macro_rules! compounds {
+    ($($trait:ident::$method:ident($($name:ident)?) => $write:ident,)*) => {$(
+        impl ser::$trait for Elements<'_, '_> {
+            type Ok = ();
+            type Error = Fault;
+
+            #[inline]
+            fn $method<T>(&mut self, $($name: &'static str,)? value: &T) -> Written
+            where
+                T: Serialize + ?Sized,
+            {
+                self.$write($($name,)? value)
+            }
+
+            #[inline]
+            fn end(self) -> Written {
+                self.close()
+            }
+        }
+    )*};
+}
+
+compounds! {
+    SerializeSeq::serialize_element() => element,
+    SerializeTuple::serialize_element() => element,
+    SerializeTupleStruct::serialize_field() => element,
+    SerializeTupleVariant::serialize_field() => element,
+    SerializeStruct::serialize_field(name) => field,
+    SerializeStructVariant::serialize_field(name) => field,
+}
+
+impl ser::SerializeMap for Elements<'_, '_> {
+    type Ok = ();
+    type Error = Fault;
+
+    fn serialize_key<T: Serialize + ?Sized>(&mut self, key: &T) -> Written {
+        key.serialize(&mut *self.encoder)
+    }
+
+    fn serialize_value<T: Serialize + ?Sized>(&mut self, value: &T) -> Written {
+        self.element(value)
+    }
+
+    fn end(self) -> Written {
+        self.close()
+    }
+}
