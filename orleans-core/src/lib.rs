@@ -4,6 +4,7 @@
 
 pub mod codec;
 mod error;
+pub mod key;
 pub mod queue;
 
 pub use error::{CallError, Error, ErrorKind, Outcome, Result};

@@ -1,0 +1,355 @@
+//! An activation's mailbox, and the state word that decides who runs the activation.
+//!
+//! They are one word, so that posting a call and finding the activation idle is one
+//! compare-and-swap. Producers are lock-free. The consumer takes everything at once.
+//!
+//! ```text
+//!            post, wake                enter
+//!   idle  ---------------> scheduled ---------> running
+//!    ^ \                       ^------ pause ---/  /  ^
+//!    |  \---------------------- try_claim --------/---/
+//!    \------------------------- leave -----------/
+//! ```
+//!
+//! Only the holder of the [`Claim`], of which there is one while `RUNNING` is set, may touch
+//! `guarded`.
+#![allow(unsafe_code)]
+
+use std::marker::PhantomData;
+use std::mem;
+use std::ops::{Deref, DerefMut};
+use std::ptr::{self, NonNull};
+
+use super::reply::{Callee, ReplySlot};
+use super::sync::UnsafeCell;
+use super::sync::atomic::AtomicPtr;
+use super::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+
+/// The activation is on the IO queue or running, so nobody else need put it there.
+const SCHEDULED: usize = 1;
+/// There is a [`Claim`].
+const RUNNING: usize = 1 << 1;
+/// A suspended turn has been woken since the mail was last taken.
+const WOKEN: usize = 1 << 2;
+/// Nobody is running the activation, but it has unfinished turns.
+const SUSPENDED: usize = 1 << 3;
+const FLAGS: usize = SCHEDULED | RUNNING | WOKEN | SUSPENDED;
+
+/// A queue of calls carrying a `T`, and an `S` that only the running thread may touch.
+pub struct Mailbox<T: Default, S> {
+    /// The newest letter, which links to the older ones, with the flags in its low bits.
+    /// All zeroes means idle: no mail and no unfinished turn.
+    word: AtomicPtr<ReplySlot<T>>,
+    guarded: UnsafeCell<S>,
+    owns: PhantomData<Callee<T>>,
+}
+
+// SAFETY: letters and `guarded` move between threads, but only one thread has them at a time.
+unsafe impl<T: Default + Send, S: Send> Sync for Mailbox<T, S> {}
+
+/// What a producer owes the activation.
+#[derive(Debug, PartialEq, Eq)]
+#[must_use]
+pub enum Duty {
+    /// It must be put on the IO queue, where someone will [`enter`](Mailbox::enter) it.
+    Schedule,
+    /// It is on the IO queue or running, and will see the news.
+    Nothing,
+}
+
+impl Duty {
+    fn after(flags: usize) -> Self {
+        if flags & SCHEDULED == 0 {
+            Self::Schedule
+        } else {
+            Self::Nothing
+        }
+    }
+}
+
+fn flags_only<T>(flags: usize) -> *mut T {
+    ptr::without_provenance_mut(flags)
+}
+
+fn without_flags<T>(word: *mut T) -> *mut T {
+    word.map_addr(|address| address & !FLAGS)
+}
+
+impl<T: Default, S> Mailbox<T, S> {
+    /// Makes an idle mailbox.
+    pub fn new(guarded: S) -> Self {
+        Self {
+            word: AtomicPtr::new(ptr::null_mut()),
+            guarded: UnsafeCell::new(guarded),
+            owns: PhantomData,
+        }
+    }
+
+    /// Whether there was no mail and no unfinished turn.
+    #[inline]
+    pub fn is_idle(&self) -> bool {
+        self.word.load(Relaxed).is_null()
+    }
+
+    /// Appends `letter`.
+    #[inline]
+    pub fn post(&self, letter: Callee<T>) -> Duty {
+        let letter = letter.into_raw();
+        let mut word = self.word.load(Relaxed);
+        while let Err(actual) = self.link(letter, word) {
+            word = actual;
+        }
+        Duty::after(word.addr())
+    }
+
+    /// Appends `letter` if the activation is idle, in which case it must be scheduled.
+    #[inline]
+    pub fn post_if_idle(&self, letter: Callee<T>) -> Result<Duty, Callee<T>> {
+        if !self.is_idle() {
+            return Err(letter);
+        }
+        let letter = letter.into_raw();
+        match self.link(letter, ptr::null_mut()) {
+            Ok(()) => Ok(Duty::Schedule),
+            // SAFETY: the pointer came from `into_raw` just above, and was never published.
+            Err(_) => Err(unsafe { Callee::from_raw(letter) }),
+        }
+    }
+
+    #[inline]
+    fn link(
+        &self,
+        letter: NonNull<ReplySlot<T>>,
+        word: *mut ReplySlot<T>,
+    ) -> Result<(), *mut ReplySlot<T>> {
+        // SAFETY: the letter is ours until the exchange succeeds.
+        let next = unsafe { &letter.as_ref().next };
+        next.store(without_flags(word), Relaxed);
+        let flags = word.addr() & FLAGS | SCHEDULED;
+        let linked = letter.as_ptr().map_addr(|address| address | flags);
+        // Publishes the letter to `take_all`. SeqCst, so that a caller who goes on to check for
+        // shutdown either sees it or has its letter seen.
+        let exchanged = self.word.compare_exchange(word, linked, SeqCst, Relaxed);
+        exchanged.map(drop)
+    }
+
+    /// Asks for the suspended turns to be polled.
+    #[inline]
+    pub fn wake(&self) -> Duty {
+        let woken = |word: *mut ReplySlot<T>| Some(word.map_addr(|a| a | SCHEDULED | WOKEN));
+        // Release publishes the reason for waking to `take_all`, even if the flags were set.
+        let (Ok(before) | Err(before)) = self.word.fetch_update(Release, Relaxed, woken);
+        Duty::after(before.addr())
+    }
+
+    /// Begins to run a scheduled activation, and takes its mail.
+    ///
+    /// # Panics
+    ///
+    /// If it is running already, which means that it was scheduled without a [`Duty`].
+    #[inline]
+    pub fn enter(&self) -> (Claim<'_, T, S>, Mail<T>) {
+        let (flags, mail) = self.take_all();
+        assert!(flags & RUNNING == 0, "an activation was scheduled twice");
+        (Claim(self, PhantomData), mail)
+    }
+
+    /// Begins to run the activation if it is idle.
+    #[inline]
+    pub fn try_claim(&self) -> Option<Claim<'_, T, S>> {
+        let running = flags_only(SCHEDULED | RUNNING);
+        // Acquire pairs with `leave`, which publishes `guarded`.
+        self.word
+            .compare_exchange(ptr::null_mut(), running, Acquire, Relaxed)
+            .ok()
+            .map(|_| Claim(self, PhantomData))
+    }
+
+    #[inline]
+    fn take_all(&self) -> (usize, Mail<T>) {
+        // Acquire pairs with `link` and `wake`, and with `leave` and `pause` for `guarded`.
+        let word = self.word.swap(flags_only(SCHEDULED | RUNNING), Acquire);
+        let mut letters = Letters::default();
+        let mut newest = without_flags(word);
+        letters.last = newest;
+        while let Some(letter) = NonNull::new(newest) {
+            // SAFETY: the swap made every linked letter ours.
+            let next = unsafe { &letter.as_ref().next };
+            newest = next.load(Relaxed);
+            next.store(letters.first, Relaxed);
+            letters.first = letter.as_ptr();
+            letters.len += 1;
+        }
+        let woken = word.addr() & WOKEN != 0;
+        (word.addr() & FLAGS, Mail { letters, woken })
+    }
+}
+
+impl<T: Default, S> Drop for Mailbox<T, S> {
+    fn drop(&mut self) {
+        if !without_flags(self.word.load(Relaxed)).is_null() {
+            drop(self.take_all());
+        }
+    }
+}
+
+/// What has come for an activation since it last looked.
+pub struct Mail<T: Default> {
+    /// The calls, oldest first.
+    pub letters: Letters<T>,
+    /// Whether a suspended turn was woken.
+    pub woken: bool,
+}
+
+/// The right to run an activation. It dereferences to the guarded state.
+///
+/// It must end in [`leave`](Self::leave) or [`pause`](Self::pause), or the activation never runs
+/// again.
+#[must_use]
+pub struct Claim<'a, T: Default, S>(&'a Mailbox<T, S>, PhantomData<&'a mut S>);
+
+impl<T: Default, S> Claim<'_, T, S> {
+    /// Takes what has come since the last look.
+    #[inline]
+    pub fn take(&mut self) -> Mail<T> {
+        self.0.take_all().1
+    }
+
+    /// Stops running, unless there is news, in which case the claim comes back.
+    #[inline]
+    pub fn leave(self, has_unfinished_turns: bool) -> Result<(), Self> {
+        let running = flags_only(SCHEDULED | RUNNING);
+        let resting = flags_only(if has_unfinished_turns { SUSPENDED } else { 0 });
+        // Release publishes `guarded` to the next `enter` or `try_claim`.
+        let word = &self.0.word;
+        match word.compare_exchange(running, resting, Release, Relaxed) {
+            Ok(_) => Ok(()),
+            Err(_) => Err(self),
+        }
+    }
+
+    /// Stops running but stays scheduled, to let other activations have a turn.
+    pub fn pause(self) -> Duty {
+        let paused = |word: *mut ReplySlot<T>| Some(word.map_addr(|a| a & !RUNNING));
+        // Release publishes `guarded` to the next `enter`.
+        let _ = self.0.word.fetch_update(Release, Relaxed, paused);
+        Duty::Schedule
+    }
+}
+
+impl<T: Default, S> Deref for Claim<'_, T, S> {
+    type Target = S;
+
+    #[inline]
+    fn deref(&self) -> &S {
+        // SAFETY: this is the only claim.
+        self.0.guarded.with(|guarded| unsafe { &*guarded })
+    }
+}
+
+impl<T: Default, S> DerefMut for Claim<'_, T, S> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut S {
+        // SAFETY: this is the only claim, and it is borrowed exclusively.
+        self.0.guarded.with_mut(|guarded| unsafe { &mut *guarded })
+    }
+}
+
+/// A first-in, first-out list of calls, linked through their own cells.
+pub struct Letters<T: Default> {
+    /// Null if the list is empty. Each letter came from `Callee::into_raw`, and is owned here.
+    first: *mut ReplySlot<T>,
+    /// Meaningful only if `first` is not null.
+    last: *mut ReplySlot<T>,
+    len: usize,
+}
+
+// SAFETY: the list owns its letters, as a `Vec<Callee<T>>` would.
+unsafe impl<T: Default + Send> Send for Letters<T> {}
+
+impl<T: Default> Letters<T> {
+    /// How many letters there are.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether there are none.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.first.is_null()
+    }
+
+    /// Adds `letter` at the back.
+    #[inline]
+    pub fn push_back(&mut self, letter: Callee<T>) {
+        self.append(Self::of(letter));
+    }
+
+    /// Adds `letter` at the front.
+    #[inline]
+    pub fn push_front(&mut self, letter: Callee<T>) {
+        let rest = mem::replace(self, Self::of(letter));
+        self.append(rest);
+    }
+
+    #[inline]
+    fn of(letter: Callee<T>) -> Self {
+        let letter = letter.into_raw();
+        // SAFETY: we own the letter.
+        unsafe { letter.as_ref() }
+            .next
+            .store(ptr::null_mut(), Relaxed);
+        Self {
+            first: letter.as_ptr(),
+            last: letter.as_ptr(),
+            len: 1,
+        }
+    }
+
+    /// Moves all of `newer` to the back.
+    #[inline]
+    pub fn append(&mut self, newer: Self) {
+        let newer = mem::ManuallyDrop::new(newer);
+        if newer.is_empty() {
+            return;
+        }
+        if self.is_empty() {
+            self.first = newer.first;
+        } else {
+            // SAFETY: the list is not empty, so `last` is one of its letters.
+            unsafe { &*self.last }.next.store(newer.first, Relaxed);
+        }
+        self.last = newer.last;
+        self.len += newer.len;
+    }
+
+    /// Takes the oldest letter.
+    #[inline]
+    pub fn pop_front(&mut self) -> Option<Callee<T>> {
+        let letter = NonNull::new(self.first)?;
+        // SAFETY: `first` is one of the list's letters.
+        self.first = unsafe { letter.as_ref() }.next.load(Relaxed);
+        self.len -= 1;
+        // SAFETY: the letter came from `into_raw`, and has just left the list.
+        Some(unsafe { Callee::from_raw(letter) })
+    }
+}
+
+impl<T: Default> Default for Letters<T> {
+    #[inline]
+    fn default() -> Self {
+        Self {
+            first: ptr::null_mut(),
+            last: ptr::null_mut(),
+            len: 0,
+        }
+    }
+}
+
+impl<T: Default> Drop for Letters<T> {
+    #[inline]
+    fn drop(&mut self) {
+        while self.pop_front().is_some() {}
+    }
+}

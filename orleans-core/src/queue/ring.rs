@@ -1,0 +1,164 @@
+//! A bounded multi-producer, single-consumer ring of `Arc`s.
+//!
+//! **Producers are lock-free.** One compare-and-swap both claims a slot and publishes the item, so
+//! a producer paused at any point of a push holds nothing that anyone else needs.
+//!
+//! **The consumer is wait-free.** Any thread may take the role, one at a time, and holds it only
+//! while it pops.
+#![allow(unsafe_code)]
+
+use std::marker::PhantomData;
+use std::ptr;
+use std::sync::Arc;
+
+use crossbeam_utils::CachePadded;
+
+use super::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use super::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize};
+
+/// A lock-free first-in, first-out ring.
+pub struct Ring<T> {
+    /// Position `p` lives in slot `p % capacity`. A slot holds an item's pointer, which is even,
+    /// or `vacant(p)`, which is odd and names the one position that may fill it next. So a
+    /// producer that slept through a whole lap can't fill a position that the consumer has passed.
+    slots: Box<[AtomicPtr<T>]>,
+    /// A hint: every position before it has been filled. It may lag, and even step back.
+    tail: CachePadded<AtomicUsize>,
+    head: CachePadded<Head>,
+    retries: AtomicU64,
+    owns: PhantomData<Arc<T>>,
+}
+
+struct Head {
+    /// The next position to pop. Only the holder of `taken` writes it.
+    position: AtomicUsize,
+    /// Whether a thread has the consumer's role.
+    taken: AtomicBool,
+}
+
+fn vacant<T>(position: usize) -> *mut T {
+    ptr::without_provenance_mut(position << 1 | 1)
+}
+
+fn is_item<T>(slot: *mut T) -> bool {
+    slot.addr() & 1 == 0
+}
+
+impl<T> Ring<T> {
+    /// Makes a ring for `capacity` items, rounded up to a power of two.
+    pub fn new(capacity: usize) -> Self {
+        let positions = 0..capacity.next_power_of_two();
+        Self {
+            slots: positions.map(|p| AtomicPtr::new(vacant(p))).collect(),
+            tail: CachePadded::new(AtomicUsize::new(0)),
+            head: CachePadded::new(Head {
+                position: AtomicUsize::new(0),
+                taken: AtomicBool::new(false),
+            }),
+            retries: AtomicU64::new(0),
+            owns: PhantomData,
+        }
+    }
+
+    fn slot(&self, position: usize) -> &AtomicPtr<T> {
+        &self.slots[position & (self.slots.len() - 1)]
+    }
+
+    /// Appends `item`, or hands it back if the ring is full.
+    #[inline]
+    pub fn push(&self, item: Arc<T>) -> Result<(), Arc<T>> {
+        let item = Arc::into_raw(item).cast_mut();
+        // Acquire pairs with the store in `fill`: earlier positions are visible before this one.
+        let position = self.tail.load(Acquire);
+        if self.fill(position, item) || self.search(position, item) {
+            return Ok(());
+        }
+        // SAFETY: `item` came from `Arc::into_raw` above, and was never published.
+        Err(unsafe { Arc::from_raw(item) })
+    }
+
+    /// Puts `item` at `position` if that is still vacant. All earlier positions must be filled.
+    #[inline]
+    fn fill(&self, position: usize, item: *mut T) -> bool {
+        // Success publishes the item to `pop`, and is SeqCst for the lane's sleep protocol.
+        // Failure acquires the item that is in the way, which `search` then steps over.
+        let filled = self
+            .slot(position)
+            .compare_exchange(vacant(position), item, SeqCst, Acquire)
+            .is_ok();
+        if filled {
+            self.tail.store(position.wrapping_add(1), Release);
+        }
+        filled
+    }
+
+    /// Walks on from a stale hint to the first vacant position. Fails if the ring is full.
+    #[cold]
+    fn search(&self, mut position: usize, item: *mut T) -> bool {
+        self.retries.fetch_add(1, Relaxed);
+        loop {
+            // The head is read before the slot. If it shows that the previous lap has left the
+            // slot, whatever is in the way was put there for this position or a later one.
+            // Acquire pairs with the store in `pop`.
+            let head = self.head.position.load(Acquire);
+            let ahead = position.wrapping_sub(head).cast_signed();
+            if ahead < 0 {
+                position = head;
+            } else if ahead.cast_unsigned() >= self.slots.len() {
+                return false;
+            }
+            let is_vacant = self.slot(position).load(Acquire) == vacant(position);
+            if is_vacant && self.fill(position, item) {
+                return true;
+            }
+            position = position.wrapping_add(1);
+        }
+    }
+
+    /// Takes the oldest item. Gives `None` if there is none, or if another thread is popping.
+    #[inline]
+    pub fn pop(&self) -> Option<Arc<T>> {
+        // Acquire pairs with the release of the role below.
+        if self.head.taken.swap(true, Acquire) {
+            return None;
+        }
+        let position = self.head.position.load(Relaxed);
+        let slot = self.slot(position);
+        // Acquire pairs with `fill`.
+        let item = slot.load(Acquire);
+        let popped = is_item(item).then(|| {
+            slot.store(vacant(position.wrapping_add(self.slots.len())), Release);
+            self.head.position.store(position.wrapping_add(1), Release);
+            // SAFETY: `push` made the pointer with `Arc::into_raw`, and the role makes this the
+            // only thread to take it out of the slot.
+            unsafe { Arc::from_raw(item) }
+        });
+        self.head.taken.store(false, Release);
+        popped
+    }
+
+    /// Whether the ring was empty. It may say `false` of an empty ring while a pop is under way.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        let position = self.head.position.load(Acquire);
+        self.slot(position).load(Acquire) == vacant(position)
+    }
+
+    /// Roughly how many items are waiting.
+    pub fn len(&self) -> usize {
+        let head = self.head.position.load(Relaxed);
+        let ahead = self.tail.load(Relaxed).wrapping_sub(head).cast_signed();
+        ahead.max(0).cast_unsigned()
+    }
+
+    /// How many pushes missed on their first try.
+    pub fn retries(&self) -> u64 {
+        self.retries.load(Relaxed)
+    }
+}
+
+impl<T> Drop for Ring<T> {
+    fn drop(&mut self) {
+        while self.pop().is_some() {}
+    }
+}

@@ -1,0 +1,36 @@
+//! Swaps the standard library's primitives for loom's, so that the models check the shipped code.
+
+#[cfg(orleans_loom)]
+pub(super) use loom::{cell::UnsafeCell, sync::atomic};
+#[cfg(not(orleans_loom))]
+pub(super) use std::sync::atomic;
+
+/// Stands between two `SeqCst` operations whose order matters.
+///
+/// The memory model already orders them, but loom treats `SeqCst` accesses as weaker than they are.
+#[inline(always)]
+pub(super) fn seq_cst_order() {
+    #[cfg(orleans_loom)]
+    atomic::fence(atomic::Ordering::SeqCst);
+}
+
+/// `std::cell::UnsafeCell` with loom's interface.
+#[cfg(not(orleans_loom))]
+pub(super) struct UnsafeCell<T>(std::cell::UnsafeCell<T>);
+
+#[cfg(not(orleans_loom))]
+impl<T> UnsafeCell<T> {
+    pub(super) fn new(value: T) -> Self {
+        Self(std::cell::UnsafeCell::new(value))
+    }
+
+    #[inline(always)]
+    pub(super) fn with<R>(&self, f: impl FnOnce(*const T) -> R) -> R {
+        f(self.0.get())
+    }
+
+    #[inline(always)]
+    pub(super) fn with_mut<R>(&self, f: impl FnOnce(*mut T) -> R) -> R {
+        f(self.0.get())
+    }
+}
