@@ -6,5 +6,6 @@ pub mod codec;
 mod error;
 pub mod key;
 pub mod queue;
+pub mod store;
 
 pub use error::{CallError, Error, ErrorKind, Outcome, Result};
