@@ -1,25 +1,56 @@
-//! One lane of the IO queue: a ring, its overflow, and the flag that says whether anyone is awake.
+//! One lane of the IO queue: its items, and the flag that says whether anyone is awake.
+//!
+//! # Why no wake-up is lost
+//!
+//! A producer adds its item and then reads the flag. The consumer clears the flag and then looks
+//! for items. At least one of them sees what the other wrote:
+//!
+//! - On the ring, the push and the read are `SeqCst`, and the consumer fences between its steps.
+//! - Behind a lock, the push and the look both take it, so one of them comes wholly first.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use crossbeam_utils::CachePadded;
 
-use super::overflow::Overflow;
-use super::ring::Ring;
+use super::kind::QueueKind;
+use super::locked::LockedQueue;
+use super::locks::{HybridLock, SpinLock};
+use super::mutex::{Contentions, Mutex};
+use super::spilling::SpillingRing;
 use super::sync::atomic::Ordering::{Relaxed, SeqCst};
 use super::sync::atomic::{AtomicBool, fence};
-use super::sync::seq_cst_order;
 
 /// A queue of work that never refuses an item, and tells one producer when to wake its consumer.
 ///
 /// Items come out in roughly the order in which they went in, and none is starved.
 pub struct Lane<T> {
-    ring: Ring<T>,
-    overflow: Overflow<T>,
-    /// Whether the overflow is served next. Taking turns keeps either side from starving the other.
-    overflow_is_next: AtomicBool,
+    items: Items<T>,
     /// Set from the push that finds the consumer asleep until the consumer finds nothing to do.
     working: CachePadded<AtomicBool>,
+}
+
+/// Two levels, so that the ring pays for the choice with one branch and no jump table.
+#[allow(clippy::large_enum_variant, reason = "the large one is the default")]
+enum Items<T> {
+    Ring(SpillingRing<T>),
+    Locked(Box<Locked<Arc<T>>>),
+}
+
+enum Locked<T> {
+    Mutex(LockedQueue<T, Mutex<VecDeque<T>>>),
+    Spin(LockedQueue<T, SpinLock<VecDeque<T>>>),
+    Hybrid(LockedQueue<T, HybridLock<VecDeque<T>>>),
+}
+
+macro_rules! whichever {
+    ($locked:ident.$method:ident($($argument:expr)?)) => {
+        match &**$locked {
+            Locked::Mutex(queue) => queue.$method($($argument)?),
+            Locked::Spin(queue) => queue.$method($($argument)?),
+            Locked::Hybrid(queue) => queue.$method($($argument)?),
+        }
+    };
 }
 
 /// What a producer owes the lane after a push.
@@ -44,23 +75,32 @@ pub struct LaneStats {
 impl<T> Lane<T> {
     /// Makes a lane whose ring holds `capacity` items. Its consumer starts asleep.
     pub fn new(capacity: usize) -> Self {
-        Self {
-            ring: Ring::new(capacity),
-            overflow: Overflow::new(),
-            overflow_is_next: AtomicBool::new(false),
-            working: CachePadded::new(AtomicBool::new(false)),
-        }
+        Self::of(Items::Ring(SpillingRing::new(capacity)))
     }
 
-    /// Adds an item. It never blocks, spins or fails.
+    /// Makes a lane of any kind. One behind a lock adds its failed first tries to `contentions`.
+    pub fn with_kind(kind: QueueKind, capacity: usize, contentions: &Contentions) -> Self {
+        let locked = match kind {
+            QueueKind::Ring => return Self::new(capacity),
+            QueueKind::Mutex => Locked::Mutex(LockedQueue::new(capacity, contentions)),
+            QueueKind::Spin => Locked::Spin(LockedQueue::new(capacity, contentions)),
+            QueueKind::Hybrid => Locked::Hybrid(LockedQueue::new(capacity, contentions)),
+        };
+        Self::of(Items::Locked(Box::new(locked)))
+    }
+
+    fn of(items: Items<T>) -> Self {
+        let working = CachePadded::new(AtomicBool::new(false));
+        Self { items, working }
+    }
+
+    /// Adds an item. It never fails, and on the ring it never waits for another thread.
     #[inline]
     pub fn push(&self, item: Arc<T>) -> Rouse {
-        if let Err(item) = self.ring.push(item) {
-            self.overflow.push(item);
+        match &self.items {
+            Items::Ring(ring) => ring.push(item),
+            Items::Locked(locked) => whichever!(locked.push(item)),
         }
-        // Pairs with the fence in `try_sleep`: either this sees the flag cleared, or the consumer
-        // sees the item.
-        seq_cst_order();
         if self.working.load(SeqCst) || self.working.swap(true, SeqCst) {
             Rouse::Nobody
         } else {
@@ -71,13 +111,9 @@ impl<T> Lane<T> {
     /// Takes an item. Gives `None` if there is none, or if another thread is popping.
     #[inline]
     pub fn pop(&self) -> Option<Arc<T>> {
-        if self.overflow.is_empty() {
-            return self.ring.pop();
-        }
-        if self.overflow_is_next.fetch_xor(true, Relaxed) {
-            self.overflow.pop().or_else(|| self.ring.pop())
-        } else {
-            self.ring.pop().or_else(|| self.overflow.pop())
+        match &self.items {
+            Items::Ring(ring) => ring.pop(),
+            Items::Locked(locked) => whichever!(locked.pop()),
         }
     }
 
@@ -85,21 +121,35 @@ impl<T> Lane<T> {
     #[must_use]
     pub fn try_sleep(&self) -> bool {
         self.working.store(false, Relaxed);
-        // Pairs with the SeqCst push and load in `push`.
-        fence(SeqCst);
+        let is_empty = match &self.items {
+            Items::Ring(ring) => {
+                // Pairs with the SeqCst push and load in `push`.
+                fence(SeqCst);
+                ring.is_empty()
+            }
+            Items::Locked(locked) => whichever!(locked.is_empty()),
+        };
         // If a producer sets the flag first, that producer also wakes the consumer.
-        self.is_empty() || self.working.swap(true, SeqCst)
+        is_empty || self.working.swap(true, SeqCst)
     }
 
     /// Whether the lane was empty. It may say `false` while a push or a pop is under way.
+    ///
+    /// It takes no lock, so it is cheap to ask often.
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.ring.is_empty() && self.overflow.is_empty()
+        match &self.items {
+            Items::Ring(ring) => ring.is_empty(),
+            Items::Locked(locked) => whichever!(locked.len()) == 0,
+        }
     }
 
     /// Roughly how many items are waiting, leaving out the overflow.
     pub fn len(&self) -> usize {
-        self.ring.len()
+        match &self.items {
+            Items::Ring(spilling) => spilling.ring.len(),
+            Items::Locked(locked) => whichever!(locked.len()),
+        }
     }
 
     /// Whether the consumer is awake, or a producer has undertaken to wake it.
@@ -107,11 +157,14 @@ impl<T> Lane<T> {
         self.working.load(SeqCst)
     }
 
-    /// The lane's counters.
+    /// The ring's counters, which stay at zero for the other kinds.
     pub fn stats(&self) -> LaneStats {
-        LaneStats {
-            ring_retries: self.ring.retries(),
-            overflows: self.overflow.pushed(),
+        match &self.items {
+            Items::Ring(spilling) => LaneStats {
+                ring_retries: spilling.ring.retries(),
+                overflows: spilling.overflow.pushed(),
+            },
+            Items::Locked(_) => LaneStats::default(),
         }
     }
 }

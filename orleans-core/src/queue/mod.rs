@@ -6,15 +6,24 @@
 //!
 //! This module serves the runtime and the benchmarks. It is not part of the stable API.
 
+mod kind;
 mod lane;
+mod locked;
+mod locks;
 mod mailbox;
 mod mutex;
 mod overflow;
 mod reply;
 mod ring;
+mod spilling;
 mod sync;
+#[cfg(all(test, not(orleans_loom)))]
+mod tests;
 
+pub use kind::QueueKind;
 pub use lane::{Lane, LaneStats, Rouse};
+pub use locked::LockedQueue;
+pub use locks::{HybridLock, Lock, SpinLock, TestAndSetLock};
 pub use mailbox::{Claim, Duty, Letters, Mail, Mailbox};
 pub use mutex::{Contentions, Mutex, MutexGuard};
 pub use reply::{Callee, Caller, Deadline, Finished, Progress, ReplySlot, Spare, Sweep, Ticket};

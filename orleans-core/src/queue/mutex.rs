@@ -4,7 +4,10 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, PoisonError, TryLockError};
 
-pub use std::sync::MutexGuard;
+use super::sync::primitives;
+
+/// The right to touch what a [`Mutex`] guards. Dropping it releases the lock.
+pub type MutexGuard<'a, T> = primitives::MutexGuard<'a, T>;
 
 /// A count of contended acquisitions, shared by all the locks of one silo or client.
 #[derive(Clone, Debug, Default)]
@@ -25,7 +28,7 @@ impl Contentions {
 /// A mutex that counts contention and ignores poisoning.
 #[derive(Debug)]
 pub struct Mutex<T> {
-    value: std::sync::Mutex<T>,
+    value: primitives::Mutex<T>,
     contentions: Contentions,
 }
 
@@ -33,7 +36,7 @@ impl<T> Mutex<T> {
     /// Guards `value`, and adds this lock's contentions to `contentions`.
     pub fn new(value: T, contentions: &Contentions) -> Self {
         Self {
-            value: std::sync::Mutex::new(value),
+            value: primitives::Mutex::new(value),
             contentions: contentions.clone(),
         }
     }

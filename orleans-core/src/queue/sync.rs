@@ -1,9 +1,20 @@
 //! Swaps the standard library's primitives for loom's, so that the models check the shipped code.
 
 #[cfg(orleans_loom)]
-pub(super) use loom::{cell::UnsafeCell, sync::atomic};
+pub(super) use loom::{cell::UnsafeCell, sync as primitives};
 #[cfg(not(orleans_loom))]
-pub(super) use std::sync::atomic;
+pub(super) use std::sync as primitives;
+
+pub(super) use primitives::{Condvar, atomic};
+
+/// Busy-waits for `pauses` of the processor's spin hint.
+#[inline]
+pub(super) fn spin(pauses: u32) {
+    #[cfg(not(orleans_loom))]
+    (0..pauses).for_each(|_| std::hint::spin_loop());
+    #[cfg(orleans_loom)]
+    (0..pauses.min(1)).for_each(|_| loom::hint::spin_loop());
+}
 
 /// Stands between two `SeqCst` operations whose order matters.
 ///

@@ -1,0 +1,84 @@
+use std::sync::Arc;
+use std::sync::mpsc;
+use std::thread;
+use std::time::Duration;
+
+use crate::queue::{Contentions, Lane, QueueKind, Rouse};
+
+fn every_kind<T>(capacity: usize) -> impl Iterator<Item = Lane<T>> {
+    let kinds = QueueKind::ALL.iter();
+    kinds.map(move |&kind| Lane::with_kind(kind, capacity, &Contentions::default()))
+}
+
+#[test]
+fn only_the_first_push_after_sleep_rouses() {
+    for lane in every_kind(4) {
+        assert_eq!(lane.push(Arc::new(1)), Rouse::Consumer);
+        assert_eq!(lane.push(Arc::new(2)), Rouse::Nobody);
+        assert_eq!((lane.len(), lane.is_empty()), (2, false));
+        assert_eq!(lane.pop().as_deref(), Some(&1));
+        assert!(!lane.try_sleep() && lane.is_working());
+        assert_eq!(lane.pop().as_deref(), Some(&2));
+        assert!(lane.try_sleep() && lane.is_empty() && !lane.is_working());
+        assert_eq!(lane.push(Arc::new(3)), Rouse::Consumer);
+    }
+}
+
+#[test]
+fn dropping_a_lane_drops_its_items() {
+    let item = Arc::new(());
+    for lane in every_kind(2) {
+        (0..5).for_each(|_| _ = lane.push(item.clone()));
+        drop(lane.pop());
+        drop(lane);
+        assert_eq!(Arc::strong_count(&item), 1);
+    }
+}
+
+#[test]
+fn a_ring_that_is_kept_full_does_not_starve_its_overflow() {
+    let lane = Lane::new(2);
+    (0..3).for_each(|n| _ = lane.push(Arc::new(n)));
+    assert_eq!(lane.stats().overflows, 1);
+    let first = lane.pop().unwrap();
+    let _ = lane.push(Arc::new(3));
+    assert_eq!([*first, *lane.pop().unwrap()], [0, 2]);
+}
+
+#[test]
+fn under_stress_every_item_arrives_once_and_no_wake_up_is_lost() {
+    const PRODUCERS: usize = 6;
+    const EACH: usize = 20_000;
+    for lane in every_kind(8) {
+        let (rouse, roused) = mpsc::channel();
+        let mut arrivals = vec![0; PRODUCERS * EACH];
+        thread::scope(|scope| {
+            for producer in 0..PRODUCERS {
+                let (lane, rouse) = (&lane, rouse.clone());
+                scope.spawn(move || {
+                    for n in producer * EACH..(producer + 1) * EACH {
+                        if lane.push(Arc::new(n)) == Rouse::Consumer {
+                            rouse.send(()).unwrap();
+                        }
+                        if n % 500 == 0 {
+                            thread::yield_now();
+                        }
+                    }
+                });
+            }
+            drop(rouse);
+            // The channel closes when the producers end, so a lost wake-up shows as a lost item.
+            while roused.recv_timeout(Duration::from_secs(120)).is_ok() {
+                while let Some(n) = lane.pop() {
+                    arrivals[*n] += 1;
+                }
+                while !lane.try_sleep() {
+                    while let Some(n) = lane.pop() {
+                        arrivals[*n] += 1;
+                    }
+                }
+            }
+        });
+        assert_eq!(arrivals.iter().position(|&count| count != 1), None);
+    }
+}
