@@ -3,6 +3,7 @@
 //! Applications depend on the `orleans` crate, which re-exports what they need from here.
 
 pub mod codec;
+pub mod cpus;
 mod error;
 pub mod key;
 pub mod queue;
