@@ -1,1 +1,30 @@
-//! The silo and client of Orleans for Rust.
+//! The silo and client of Orleans for Rust. Applications use them through the `orleans` crate.
+//!
+//! A call goes `reference -> call -> dispatch -> activation`, and its reply comes straight back.
+
+mod activation;
+pub mod call;
+mod client;
+mod dispatch;
+mod grain;
+mod interface;
+mod reference;
+mod silo;
+mod updates;
+
+pub use call::future::{Call, OneWay};
+pub use client::Client;
+pub use grain::{Context, DeactivationReason, Grain, GrainOptions, Timer, Turn};
+pub use reference::GrainRef;
+pub use silo::{Silo, SiloBuilder, SiloConfig, Stats};
+pub use updates::Updates;
+
+/// What the code that `#[interface]` writes refers to. It may change in any release.
+#[doc(hidden)]
+pub mod __private {
+    pub use serde;
+
+    pub use crate::activation::TurnFuture;
+    pub use crate::interface::{Argument, Dispatch, Interface, Invocation, Method, Value};
+    pub use crate::reference::Reference;
+}

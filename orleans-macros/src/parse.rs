@@ -1,0 +1,254 @@
+//! Reads an interface, and says what to write wherever it is not one.
+
+use std::collections::HashSet;
+
+use proc_macro2::{Span, TokenStream};
+use syn::ext::IdentExt;
+use syn::parse::Parser;
+use syn::spanned::Spanned;
+use syn::{
+    Attribute, Error, FnArg, GenericArgument, Ident, ItemTrait, LitInt, LitStr, Pat, PathArguments,
+    Result, ReturnType, Signature, TraitItem, TraitItemFn, Type, parse_quote,
+};
+
+const MAX_NAME_BYTES: usize = 128;
+
+pub(crate) struct Interface {
+    pub(crate) name: String,
+    pub(crate) key: Type,
+    pub(crate) version: u32,
+    /// The trait, without its items.
+    pub(crate) shell: ItemTrait,
+    pub(crate) methods: Vec<Method>,
+}
+
+pub(crate) struct Method {
+    /// As it was written, but without the attributes that are ours.
+    pub(crate) item: TraitItemFn,
+    pub(crate) name: String,
+    pub(crate) exclusive: bool,
+    pub(crate) arguments: Vec<Argument>,
+    pub(crate) returns: Returns,
+}
+
+pub(crate) struct Argument {
+    pub(crate) ident: Ident,
+    pub(crate) name: String,
+    pub(crate) ty: Type,
+    pub(crate) serde: Vec<Attribute>,
+}
+
+/// A return type, told apart by its syntax.
+pub(crate) struct Returns {
+    pub(crate) written: Type,
+    pub(crate) value: Type,
+    /// `None` if the method can't fail.
+    pub(crate) error: Option<Type>,
+}
+
+fn fail<T>(at: impl quote::ToTokens, message: impl std::fmt::Display) -> Result<T> {
+    Err(Error::new_spanned(at, message))
+}
+
+impl Interface {
+    pub(crate) fn parse(settings: TokenStream, item: TokenStream) -> Result<Self> {
+        let (mut name, mut key, mut version) = (None, None, 1);
+        let settings_parser = syn::meta::parser(|setting| {
+            if setting.path.is_ident("name") {
+                name = Some(wire_name(&setting.value()?.parse()?)?);
+            } else if setting.path.is_ident("key") {
+                key = Some(setting.value()?.parse()?);
+            } else if setting.path.is_ident("version") {
+                version = setting.value()?.parse::<LitInt>()?.base10_parse()?;
+            } else {
+                return Err(setting.error("the settings are `name`, `key` and `version`"));
+            }
+            Ok(())
+        });
+        settings_parser.parse2(settings)?;
+        let (Some(name), Some(key)) = (name, key) else {
+            let message = "an interface needs a name and a key type: \
+                           `#[orleans::interface(name = \"account\", key = String)]`";
+            return Err(Error::new(Span::call_site(), message));
+        };
+
+        let mut shell: ItemTrait = syn::parse2(item)
+            .map_err(|e| Error::new(e.span(), "`#[orleans::interface]` goes on a trait"))?;
+        if !shell.generics.params.is_empty() {
+            return fail(&shell.generics, "an interface can't be generic");
+        }
+        let mut names = HashSet::new();
+        let mut methods = Vec::new();
+        for item in std::mem::take(&mut shell.items) {
+            let TraitItem::Fn(item) = item else {
+                return fail(item, "an interface holds only `async fn` methods");
+            };
+            let method = Method::parse(item)?;
+            if !names.insert(method.name.clone()) {
+                let message = format!("two methods have the name `{}` on the wire", method.name);
+                return fail(&method.item.sig.ident, message);
+            }
+            methods.push(method);
+        }
+        Ok(Self {
+            name,
+            key,
+            version,
+            shell,
+            methods,
+        })
+    }
+}
+
+impl Method {
+    fn parse(mut item: TraitItemFn) -> Result<Self> {
+        let name = take_name(&mut item.attrs, &item.sig.ident)?;
+        if let Some(cfg) = item.attrs.iter().find(|a| a.path().is_ident("cfg")) {
+            return fail(
+                cfg,
+                "an interface is the same in every build; remove the `cfg`",
+            );
+        }
+        let signature = &mut item.sig;
+        if signature.asyncness.is_none() || signature.unsafety.is_some() {
+            return fail(signature.fn_token, "write this method as a safe `async fn`");
+        }
+        if !signature.generics.params.is_empty() {
+            let message = "a grain method can't be generic; name the types that it takes";
+            return fail(&signature.generics, message);
+        }
+        let exclusive = is_exclusive(signature)?;
+        let mut arguments: Vec<Argument> = Vec::new();
+        for input in &mut signature.inputs {
+            if let FnArg::Typed(input) = input {
+                let argument = Argument::parse(input)?;
+                if arguments.iter().any(|other| other.name == argument.name) {
+                    let message = format!("two arguments have the name `{}`", argument.name);
+                    return fail(argument.ident, message);
+                }
+                arguments.push(argument);
+            }
+        }
+        Ok(Self {
+            returns: Returns::parse(&signature.output)?,
+            item,
+            name,
+            exclusive,
+            arguments,
+        })
+    }
+}
+
+fn is_exclusive(signature: &Signature) -> Result<bool> {
+    let message = "a grain method takes `&self`, to overlap others, or `&mut self`, to run alone";
+    match signature.receiver() {
+        Some(receiver) if receiver.reference.is_some() => Ok(receiver.mutability.is_some()),
+        Some(receiver) => fail(receiver, message),
+        None => fail(&signature.ident, message),
+    }
+}
+
+impl Argument {
+    fn parse(input: &mut syn::PatType) -> Result<Self> {
+        let Pat::Ident(pattern) = &*input.pat else {
+            let message = "give this argument a plain name, which is how it goes on the wire";
+            return fail(&input.pat, message);
+        };
+        check_owned(&input.ty)?;
+        let is_serde = |attribute: &mut Attribute| attribute.path().is_ident("serde");
+        Ok(Self {
+            ident: pattern.ident.clone(),
+            name: take_name(&mut input.attrs, &pattern.ident)?,
+            serde: input.attrs.extract_if(.., is_serde).collect(),
+            ty: (*input.ty).clone(),
+        })
+    }
+}
+
+impl Returns {
+    fn parse(output: &ReturnType) -> Result<Self> {
+        let written = match output {
+            ReturnType::Default => parse_quote!(()),
+            ReturnType::Type(_, written) => (**written).clone(),
+        };
+        let (value, error) = match type_arguments(&written, "Result").as_deref() {
+            None => (written.clone(), None),
+            Some([value]) => ((*value).clone(), Some(parse_quote!(::orleans::Error))),
+            Some([value, error]) if type_arguments(error, "CallError").is_some() => {
+                ((*value).clone(), Some((*error).clone()))
+            }
+            Some(_) => {
+                let message = "write `Result<T>`, or `Result<T, CallError<E>>` for an error type \
+                               of your own: any call can also fail on its way";
+                return fail(&written, message);
+            }
+        };
+        check_owned(&value)?;
+        Ok(Self {
+            written,
+            value,
+            error,
+        })
+    }
+}
+
+/// The types between the angle brackets, if `ty` is a path that ends in `name`.
+fn type_arguments<'a>(ty: &'a Type, name: &str) -> Option<Vec<&'a Type>> {
+    let last = match ty {
+        Type::Path(path) => path
+            .path
+            .segments
+            .last()
+            .filter(|last| last.ident == name)?,
+        Type::Group(group) => return type_arguments(&group.elem, name),
+        _ => return None,
+    };
+    let PathArguments::AngleBracketed(bracketed) = &last.arguments else {
+        return None;
+    };
+    let types = bracketed.args.iter().filter_map(|argument| match argument {
+        GenericArgument::Type(ty) => Some(ty),
+        _ => None,
+    });
+    Some(types.collect())
+}
+
+fn check_owned(ty: &Type) -> Result<()> {
+    match ty {
+        Type::Reference(_) => {
+            let message = "a call may cross threads and machines, so use an owned type, \
+                           such as `String` for `&str`";
+            fail(ty, message)
+        }
+        Type::ImplTrait(_) => fail(ty, "a grain method can't be generic; name the type"),
+        _ => Ok(()),
+    }
+}
+
+/// Removes `#[orleans(name = "...")]`, and gives that name or else the item's own.
+fn take_name(attributes: &mut Vec<Attribute>, ident: &Ident) -> Result<String> {
+    let mut name = ident.unraw().to_string();
+    for attribute in attributes.extract_if(.., |attribute| attribute.path().is_ident("orleans")) {
+        attribute.parse_nested_meta(|setting| {
+            if !setting.path.is_ident("name") {
+                return Err(setting.error("the only setting here is `name = \"...\"`"));
+            }
+            name = wire_name(&setting.value()?.parse()?)?;
+            Ok(())
+        })?;
+    }
+    if name.len() > MAX_NAME_BYTES {
+        return Err(Error::new(ident.span(), "a name has at most 128 bytes"));
+    }
+    Ok(name)
+}
+
+fn wire_name(literal: &LitStr) -> Result<String> {
+    let name = literal.value();
+    let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte);
+    if name.is_empty() || name.len() > MAX_NAME_BYTES || !name.bytes().all(is_allowed) {
+        let message = "a name is 1 to 128 ASCII letters, digits, `_`, `-` or `.`";
+        return Err(Error::new(Spanned::span(literal), message));
+    }
+    Ok(name)
+}

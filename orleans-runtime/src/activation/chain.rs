@@ -1,0 +1,98 @@
+//! Who waits for whom.
+//!
+//! A call points to the turn that waits for it, and that turn to the one that waits for it in turn.
+//! Ancestry is not waiting: a link counts only while its call is awaited and its turn has not ended.
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Release};
+
+use orleans_core::queue::Ticket;
+
+use crate::dispatch::{Envelope, Letter, Slot};
+
+/// The longest chain that is followed. Past it, a call starts a chain of its own.
+const MAX_DEPTH: u32 = 16_384;
+
+/// A turn that has made a call and waits for it.
+pub(crate) struct Waiter {
+    pub(super) slot: Arc<Slot>,
+    name: &'static str,
+    pub(super) exclusive: bool,
+    depth: u32,
+    ended: AtomicBool,
+    /// The call that this turn serves, and the turn that made it.
+    awaited_by: Option<(Ticket<Letter>, Arc<Waiter>)>,
+}
+
+impl Waiter {
+    /// Describes the turn of `slot` for which the caller of `serving` waits.
+    pub(super) fn new(
+        slot: &Arc<Slot>,
+        name: &'static str,
+        exclusive: bool,
+        serving: &Envelope,
+    ) -> Arc<Self> {
+        let parent = serving.waiter().filter(|parent| parent.depth < MAX_DEPTH);
+        Arc::new(Self {
+            slot: slot.clone(),
+            name,
+            exclusive,
+            depth: parent.map_or(0, |parent| parent.depth + 1),
+            ended: AtomicBool::new(false),
+            awaited_by: parent.map(|parent| (serving.ticket(), parent.clone())),
+        })
+    }
+
+    pub(super) fn end(&self) {
+        self.ended.store(true, Release);
+    }
+
+    /// This turn, and then each turn that waits for it, as far as they still do.
+    pub(super) fn chain(&self) -> impl Iterator<Item = &Self> {
+        let turns = std::iter::successors(Some(self), |turn| {
+            let (call, parent) = turn.awaited_by.as_ref()?;
+            call.is_awaited().then_some(&**parent)
+        });
+        turns.take_while(|turn| !turn.ended.load(Acquire))
+    }
+
+    /// The turn of `slot` in the chain, if there is one.
+    pub(super) fn turn_on(&self, slot: &Slot) -> Option<&Self> {
+        self.chain().find(|turn| std::ptr::eq(&*turn.slot, slot))
+    }
+
+    /// Whether a turn of `slot` is in the chain.
+    pub(crate) fn holds(&self, slot: &Slot) -> bool {
+        self.turn_on(slot).is_some()
+    }
+
+    /// Names the turns from the one on `slot` down to this one, each followed by an arrow.
+    pub(super) fn path_from(&self, slot: &Slot) -> String {
+        let mut path = Vec::new();
+        for turn in self.chain() {
+            path.push(format!("{turn} -> "));
+            if std::ptr::eq(&*turn.slot, slot) {
+                break;
+            }
+        }
+        path.into_iter().rev().collect()
+    }
+}
+
+impl fmt::Display for Waiter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.slot, self.name)
+    }
+}
+
+impl Drop for Waiter {
+    /// A loop, since a long chain would overflow the stack.
+    fn drop(&mut self) {
+        let mut link = self.awaited_by.take();
+        while let Some(mut parent) = link.and_then(|(_, parent)| Arc::into_inner(parent)) {
+            link = parent.awaited_by.take();
+        }
+    }
+}

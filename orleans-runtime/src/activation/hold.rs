@@ -1,0 +1,86 @@
+//! Ties a streaming reply to the instance that gave it.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use futures::stream::BoxStream;
+use futures::{Stream, StreamExt};
+use orleans_core::{Error, ErrorKind, Outcome, Result};
+use tokio::task::coop;
+use tokio_util::sync::WaitForCancellationFutureOwned;
+
+use super::{Generation, contain, panicked};
+use crate::dispatch::Slot;
+use crate::interface::{Parcel, Reply};
+
+/// Makes `items` keep the instance from idle collection, and fail when the instance ends.
+pub(super) fn tie(slot: &Arc<Slot>, items: BoxStream<'static, Result<Parcel>>) -> Reply {
+    let tied = slot.life.generation().and_then(|generation| {
+        let contentions = &slot.hub().contentions;
+        slot.life.with_ties(generation, contentions, |ties| {
+            ties.streams += 1;
+            (generation, ties.ended.clone())
+        })
+    });
+    let Some((generation, ended)) = tied else {
+        return Reply::Error(grain_ended());
+    };
+    Reply::Stream(Box::pin(Held {
+        items: Some(items),
+        ended: Box::pin(ended.cancelled_owned()),
+        slot: slot.clone(),
+        generation,
+    }))
+}
+
+struct Held {
+    /// `None` after the last item.
+    items: Option<BoxStream<'static, Result<Parcel>>>,
+    ended: Pin<Box<WaitForCancellationFutureOwned>>,
+    slot: Arc<Slot>,
+    generation: Generation,
+}
+
+impl Stream for Held {
+    type Item = Result<Parcel>;
+
+    fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        let this = &mut *self;
+        let Some(items) = &mut this.items else {
+            return Poll::Ready(None);
+        };
+        // A stream that is always ready must not starve its reader's thread.
+        let budget = ready!(coop::poll_proceed(cx));
+        let polled = catch_unwind(AssertUnwindSafe(|| items.poll_next_unpin(cx)));
+        let polled = polled.unwrap_or_else(|payload| Poll::Ready(Some(Err(panicked(payload)))));
+        // Checked second: a stream that ended because its grain dropped a sender must not pass as
+        // complete, and the instance is marked as ended before it is dropped.
+        let item = match this.ended.as_mut().poll(cx) {
+            Poll::Ready(()) => Some(Err(grain_ended())),
+            Poll::Pending => ready!(polled),
+        };
+        budget.made_progress();
+        if !matches!(item, Some(Ok(_))) {
+            contain(|| this.items = None);
+        }
+        Poll::Ready(item.map(|item| item.map_err(|error| error.with_outcome(Outcome::Ran))))
+    }
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        contain(|| self.items = None);
+        let (life, contentions) = (&self.slot.life, &self.slot.hub().contentions);
+        life.with_ties(self.generation, contentions, |ties| {
+            ties.streams -= 1;
+            life.note_use();
+        });
+    }
+}
+
+fn grain_ended() -> Error {
+    let message = "the grain was deactivated before its stream ended";
+    Error::new(ErrorKind::Unavailable, Outcome::Ran, message)
+}

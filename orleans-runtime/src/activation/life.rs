@@ -1,0 +1,150 @@
+//! What other threads may know of an activation, and ask of it, without running it.
+
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, fence};
+
+use orleans_core::queue::{Contentions, Mutex};
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+/// Tells the instances of one slot apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Generation(u32);
+
+/// How an instance is asked to end. A stronger request replaces a weaker one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Stop {
+    /// After its running turns, with `on_deactivate`. Queued calls get a fresh instance.
+    Deactivate = 1,
+    /// At once. Running turns are cut short, and queued calls fail.
+    Abort = 3,
+}
+
+/// The low bits of the word hold a [`Stop`], or zero.
+const STOP: u32 = 0b111;
+/// There is an instance, or one is being made.
+const ACTIVE: u32 = 1 << 3;
+/// The remaining bits count the instances.
+const GENERATION_ONE: u32 = 1 << 4;
+
+/// How many sweeps of the collector must find a grain unused. The first may come at once.
+pub(super) const IDLE_SWEEPS: u8 = 5;
+
+#[derive(Default)]
+pub(crate) struct Life {
+    word: AtomicU32,
+    /// Sweeps of the collector since the last call ended.
+    idle_sweeps: AtomicU8,
+    /// Whether no queued call can start until all running turns have ended.
+    exclusion_next: AtomicBool,
+    /// Made when first needed, since most grains have no timer, stream or lease on life.
+    ties: OnceLock<Box<Mutex<Ties>>>,
+}
+
+/// What is tied to the current instance.
+#[derive(Default)]
+pub(crate) struct Ties {
+    /// Cancelled when the instance ends, before it is dropped.
+    pub(crate) ended: CancellationToken,
+    /// It is not collected before this time.
+    pub(crate) kept_until: Option<Instant>,
+    /// Nor while any of its streams is open.
+    pub(super) streams: usize,
+}
+
+impl Life {
+    #[inline]
+    pub(crate) fn is_active(&self) -> bool {
+        self.word.load(Relaxed) & ACTIVE != 0
+    }
+
+    /// The current instance, if there is one or one is being made.
+    pub(crate) fn generation(&self) -> Option<Generation> {
+        let word = self.word.load(SeqCst);
+        (word & ACTIVE != 0).then_some(Generation(word & !STOP))
+    }
+
+    pub(super) fn begin(&self) -> Generation {
+        let word = self.word.load(Relaxed).wrapping_add(GENERATION_ONE) & !STOP | ACTIVE;
+        // Others change the word only while it is active.
+        self.word.store(word, Relaxed);
+        self.note_use();
+        Generation(word)
+    }
+
+    pub(super) fn end(&self) {
+        self.word.fetch_and(!(ACTIVE | STOP), SeqCst);
+        // Pairs with the fence in `with_ties`: we find its ties, or it finds the instance gone.
+        fence(SeqCst);
+        if let Some(ties) = self.ties.get() {
+            let ties = std::mem::take(&mut *ties.lock());
+            ties.ended.cancel();
+        }
+    }
+
+    /// Asks an instance to end. If it gives `true`, the slot must be roused.
+    #[must_use]
+    pub(crate) fn request(&self, generation: Generation, stop: Stop) -> bool {
+        let stronger = |word: u32| {
+            let applies = word & !STOP == generation.0 && word & STOP < stop as u32;
+            applies.then_some(generation.0 | stop as u32)
+        };
+        self.word.fetch_update(SeqCst, SeqCst, stronger).is_ok()
+    }
+
+    #[inline]
+    pub(super) fn requested_stop(&self) -> Option<Stop> {
+        match self.word.load(SeqCst) & STOP {
+            0 => None,
+            1 => Some(Stop::Deactivate),
+            _ => Some(Stop::Abort),
+        }
+    }
+
+    /// Gives `f` what is tied to an instance, unless that instance has ended.
+    pub(crate) fn with_ties<T>(
+        &self,
+        generation: Generation,
+        contentions: &Contentions,
+        f: impl FnOnce(&mut Ties) -> T,
+    ) -> Option<T> {
+        let make = || Box::new(Mutex::new(Ties::default(), contentions));
+        let mut ties = self.ties.get_or_init(make).lock();
+        fence(SeqCst);
+        (self.generation() == Some(generation)).then(|| f(&mut ties))
+    }
+
+    #[inline]
+    pub(super) fn note_use(&self) {
+        self.idle_sweeps.store(0, Relaxed);
+    }
+
+    /// Counts one sweep of the collector.
+    pub(super) fn note_sweep(&self) {
+        let older = |sweeps| (sweeps < IDLE_SWEEPS).then_some(sweeps + 1);
+        let _ = self.idle_sweeps.fetch_update(Relaxed, Relaxed, older);
+    }
+
+    /// Whether it has gone unused for long enough, and nothing keeps it.
+    #[inline]
+    pub(super) fn is_collectable(&self) -> bool {
+        self.idle_sweeps.load(Relaxed) >= IDLE_SWEEPS && !self.is_kept()
+    }
+
+    #[cold]
+    fn is_kept(&self) -> bool {
+        self.ties.get().is_some_and(|ties| {
+            let ties = ties.lock();
+            ties.streams > 0 || ties.kept_until.is_some_and(|until| Instant::now() < until)
+        })
+    }
+
+    pub(super) fn set_exclusion_next(&self, is_next: bool) {
+        self.exclusion_next.store(is_next, Relaxed);
+    }
+
+    pub(super) fn is_exclusion_next(&self) -> bool {
+        self.exclusion_next.load(Relaxed)
+    }
+}

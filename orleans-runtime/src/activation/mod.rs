@@ -1,0 +1,59 @@
+//! An activation: one grain's instance, its running turns, and the calls that wait for them.
+//!
+//! Whoever holds the mailbox's claim runs it. An idle activation is only its instance.
+
+mod backlog;
+mod chain;
+mod collector;
+mod deadlock;
+mod hold;
+mod life;
+mod run;
+mod turn;
+mod turn_cell;
+
+use std::any::Any;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use orleans_core::{Error, ErrorKind, Outcome};
+
+use self::backlog::Backlog;
+pub(crate) use self::chain::Waiter;
+pub(crate) use self::collector::collect_idle;
+pub(crate) use self::deadlock::{Detector, detect_deadlocks};
+pub(crate) use self::life::{Generation, Life, Stop};
+pub(crate) use self::run::{run, run_directly, too_many_activations};
+pub(crate) use self::turn::Job;
+use self::turn_cell::TurnCell;
+pub use self::turn_cell::{Access, TurnFuture};
+pub(crate) use self::turn_cell::{Instance, with_running};
+
+/// The state that a mailbox's claim guards.
+#[derive(Default)]
+pub(crate) struct Activation {
+    turns: TurnCell,
+    /// Calls that have left the mailbox but could not start yet.
+    backlog: Option<Box<Backlog>>,
+}
+
+/// Runs users' code, such as a destructor, whose panic must not reach the lane.
+#[inline]
+pub(crate) fn contain(f: impl FnOnce()) {
+    if let Err(payload) = catch_unwind(AssertUnwindSafe(f)) {
+        tracing::error!(error = %panicked(payload), "a destructor panicked");
+    }
+}
+
+/// The error for a caught panic.
+#[cold]
+pub(crate) fn panicked(payload: Box<dyn Any + Send>) -> Error {
+    let text = payload.downcast_ref::<&str>().copied();
+    let text = text.or_else(|| Some(payload.downcast_ref::<String>()?));
+    let message = format_args!("panicked: {}", text.unwrap_or("(not with a message)"));
+    let error = Error::new(ErrorKind::Panicked, Outcome::Ran, message);
+    // Even the payload's destructor may panic.
+    if let Err(second) = catch_unwind(AssertUnwindSafe(|| drop(payload))) {
+        std::mem::forget(second);
+    }
+    error
+}

@@ -1,0 +1,135 @@
+//! How an instance begins and ends.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use orleans_core::{Error, ErrorKind, Outcome};
+
+use super::{Halt, Run};
+use crate::DeactivationReason;
+use crate::activation::Waiter;
+use crate::activation::turn::{Purpose, TurnInfo};
+use crate::call::Headers;
+use crate::dispatch::{Body, Envelope, Host, Slot, shutting_down};
+use crate::interface::Reply;
+
+/// The turn that activates a grain for `call`. It has the call's headers, and the caller waits for it.
+pub(super) fn activation_turn(slot: &Arc<Slot>, call: &Envelope) -> TurnInfo {
+    let envelope = Envelope::unattended(Body::Empty, call.headers().clone());
+    let turn = TurnInfo::new(envelope, "activate", true, Purpose::Activate);
+    if call.waiter().is_some() {
+        let make = || Waiter::new(slot, turn.name, turn.exclusive, call);
+        turn.waiter.get_or_init(make);
+    }
+    turn
+}
+
+#[cold]
+pub(crate) fn too_many_activations(host: &Host) -> Error {
+    let limit = host.config.max_activations;
+    let message = format_args!("the silo has {limit} activations, which is its `max_activations`");
+    Error::not_run(ErrorKind::Overloaded, message)
+}
+
+impl Run<'_> {
+    pub(super) fn activate(&mut self, turn: TurnInfo) {
+        let (slot, host) = (self.slot, self.host);
+        let limit = host.config.max_activations;
+        let one_more = |count| (count < limit).then_some(count + 1);
+        if host
+            .activations
+            .fetch_update(Relaxed, Relaxed, one_more)
+            .is_err()
+        {
+            return self.refuse_all(&too_many_activations(host));
+        }
+        let generation = slot.life.begin();
+        let activate = self.grain_type.activate;
+        let timeout = host.config.activate_timeout;
+        self.begin(turn, |_| activate(slot, generation, timeout));
+    }
+
+    pub(super) fn conclude_activation(&mut self, turn: TurnInfo, result: Result<Reply, Error>) {
+        let instance = match result {
+            Ok(Reply::Value(instance)) => instance.open(),
+            Ok(Reply::Error(error)) | Err(error) => Err(error),
+            Ok(_) => unreachable!("`activate` gives an instance or an error"),
+        };
+        self.answer(turn, Reply::Done);
+        match instance {
+            Ok(instance) => self.claim.turns.install(instance),
+            Err(error) => {
+                tracing::warn!(grain = %self.slot, %error, "activation failed");
+                let error = error.context("activation failed");
+                let error = error.with_kind(ErrorKind::ActivationFailed);
+                let error = error.with_outcome(Outcome::NotRun);
+                self.end_instance(&error);
+                self.refuse_all(&error);
+            }
+        }
+    }
+
+    /// Runs `on_deactivate`, once the running turns have ended.
+    pub(super) fn deactivate(&mut self, reason: DeactivationReason) -> Result<(), Halt> {
+        if !self.claim.turns.is_resting() {
+            return Err(Halt::Blocked { by_all: true });
+        }
+        if !self.has_quota() {
+            return Err(Halt::OutOfQuota);
+        }
+        let envelope = Envelope::unattended(Body::Empty, Headers::default());
+        let turn = TurnInfo::new(envelope, "on_deactivate", true, Purpose::Deactivate);
+        let deactivate = self.grain_type.deactivate;
+        let timeout = self.host.config.deactivate_timeout;
+        self.begin(turn, |grain| deactivate(grain, reason, timeout));
+        Ok(())
+    }
+
+    pub(super) fn conclude_deactivation(&mut self, turn: TurnInfo, result: Result<Reply, Error>) {
+        self.answer(turn, result.unwrap_or_else(Reply::Error));
+        self.drop_instance();
+    }
+
+    /// The instance may be half-changed, so it goes, with every turn that can see it.
+    #[cold]
+    pub(super) fn conclude_panic(&mut self, turn: TurnInfo, panic: Error) {
+        tracing::error!(grain = %self.slot, turn = turn.name, error = %panic, "a turn panicked");
+        let sibling = format_args!("cut short because `{}`, which it overlapped", turn.name);
+        self.end_instance(&panic.clone().context(sibling));
+        self.answer(turn, Reply::Error(panic));
+    }
+
+    /// Ends everything at once, because the silo has stopped or can wait no longer.
+    #[cold]
+    pub(super) fn abort(&mut self) {
+        let message = "cut short because the silo stopped";
+        self.end_instance(&Error::not_run(ErrorKind::ShuttingDown, message));
+        self.refuse_all(&shutting_down());
+    }
+
+    /// Drops the instance, and fails the turns that this cuts short with `error`.
+    fn end_instance(&mut self, error: &Error) {
+        for turn in self.drop_instance() {
+            self.answer(
+                turn,
+                Reply::Error(error.clone().with_outcome(Outcome::Unknown)),
+            );
+        }
+    }
+
+    fn drop_instance(&mut self) -> Vec<TurnInfo> {
+        if !self.slot.life.is_active() {
+            return Vec::new();
+        }
+        self.slot.life.end();
+        let cut_short = self.claim.turns.clear();
+        self.host.activations.fetch_sub(1, Relaxed);
+        cut_short
+    }
+
+    fn refuse_all(&mut self, error: &Error) {
+        while let Some(envelope) = self.backlog.pop() {
+            self.refuse(envelope, error.clone());
+        }
+    }
+}

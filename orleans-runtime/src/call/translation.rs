@@ -1,0 +1,51 @@
+//! Local calls through another definition of the hosted interface, such as an older one.
+//!
+//! The two sides' types differ, so values go through their encoding, as they would over TCP.
+
+use std::sync::Arc;
+
+use futures::StreamExt;
+use orleans_core::{Outcome, Result};
+
+use crate::dispatch::{Hub, Request, Slot};
+use crate::interface::{Codec, Method, Parcel, Reply};
+use crate::reference::decoding_for;
+
+fn convert(hub: &Arc<Hub>, value: &Parcel, from: Codec, to: Codec) -> Result<Parcel> {
+    let mut bytes = Vec::new();
+    (from.encode)(value, &mut bytes)?;
+    decoding_for(hub, || (to.decode)(&bytes))
+}
+
+/// Restates `request` in the terms of the interface that `target` hosts.
+#[cold]
+pub(super) fn request(target: &Slot, request: &mut Request) -> Result<()> {
+    (target.interface().check_key)(target.key())?;
+    let hosted = target.interface().method(request.method.name)?;
+    let (from, to) = (request.method.arguments, hosted.arguments);
+    request.arguments = convert(target.hub(), &request.arguments, from, to)?;
+    request.method = hosted;
+    Ok(())
+}
+
+/// Restates a reply from `target` in the terms of the caller's `method`.
+#[cold]
+pub(super) fn reply(target: &Slot, method: &'static Method, reply: Reply) -> Reply {
+    let Ok(hosted) = target.interface().method(method.name) else {
+        return reply;
+    };
+    let hub = target.hub().clone();
+    let convert = move |value: Parcel, from, to| {
+        convert(&hub, &value, from, to).map_err(|error| error.with_outcome(Outcome::Ran))
+    };
+    let converted = match reply {
+        Reply::Value(value) => convert(value, hosted.value, method.value).map(Reply::Value),
+        Reply::App(error) => convert(error, hosted.app_error, method.app_error).map(Reply::App),
+        Reply::Stream(items) => {
+            let items = items.map(move |item| convert(item?, hosted.value, method.value));
+            Ok(Reply::Stream(items.boxed()))
+        }
+        Reply::Done | Reply::Error(_) => Ok(reply),
+    };
+    converted.unwrap_or_else(Reply::Error)
+}

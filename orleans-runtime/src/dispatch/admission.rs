@@ -1,0 +1,224 @@
+//! The way into a mailbox: who is let in, and who is sent elsewhere or refused.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::task::Waker;
+
+use orleans_core::queue::{Caller, Deadline};
+use orleans_core::{Error, ErrorKind, key};
+
+use super::{Admission, Body, Envelope, Host, IoQueue, Letter, Outgoing, Pending, Phase, Slot};
+use crate::activation::{self, Job};
+use crate::grain::GrainType;
+
+/// How many senders of one-way calls may wait for room in one mailbox.
+const MAX_WAITING_SENDERS: usize = 65_536;
+
+/// How many counted letters are in a mailbox.
+#[derive(Default)]
+pub(crate) struct Occupancy {
+    arrived: AtomicU32,
+    /// Only the running activation writes this, so it needs no read-modify-write.
+    departed: AtomicU32,
+}
+
+impl Occupancy {
+    /// Counts a letter in, and gives how many were there before it.
+    #[inline]
+    fn arrive(&self) -> usize {
+        let arrived = self.arrived.fetch_add(1, Relaxed);
+        Self::between(arrived, self.departed.load(Relaxed))
+    }
+
+    /// Takes back an [`arrive`](Self::arrive) for a letter that was then refused.
+    fn turn_away(&self) {
+        self.arrived.fetch_sub(1, Relaxed);
+    }
+
+    #[inline]
+    pub(crate) fn depart(&self) {
+        let departed = self.departed.load(Relaxed);
+        self.departed.store(departed.wrapping_add(1), Release);
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        let departed = self.departed.load(Acquire);
+        Self::between(self.arrived.load(Relaxed), departed)
+    }
+
+    /// Later arrivals may have left between the two reads, which counts as empty.
+    fn between(arrived: u32, departed: u32) -> usize {
+        let waiting = arrived.wrapping_sub(departed).cast_signed();
+        usize::try_from(waiting).unwrap_or(0)
+    }
+}
+
+impl Slot {
+    /// Sends a call. If a `waker` is given, the result need not be polled until it is woken.
+    #[inline]
+    pub(crate) fn call(self: Arc<Self>, outgoing: Outgoing, waker: Option<&Waker>) -> Pending {
+        let (caller, envelope) = self.open(outgoing, waker);
+        self.submit(envelope);
+        Pending::new(self, caller)
+    }
+
+    /// Sends a call for a caller in this process, who may get to run the turn itself.
+    #[inline]
+    pub(crate) fn call_from_here(self: Arc<Self>, outgoing: Outgoing, waker: &Waker) -> Pending {
+        let caller = if let Some((host, grain_type)) = self.home()
+            && grain_type.options.direct_turns
+            && !outgoing.request.one_way
+            && host.phase() == Phase::Serving
+            && self.life.is_active()
+            && IoQueue::permits_direct_turn()
+            && let Some(claim) = self.mailbox.try_claim()
+        {
+            let (caller, envelope) = self.open(outgoing, None);
+            let run = || activation::run_directly(&self, claim, envelope);
+            host.io_queue.run_direct_turn(run);
+            caller
+        } else {
+            return self.call(outgoing, Some(waker));
+        };
+        Pending::new(self, caller)
+    }
+
+    /// Queues a turn of the runtime's own. It passes the mailbox's bound, and never expires.
+    pub(crate) fn run_job(self: Arc<Self>, job: Job) -> Pending {
+        let mut cell = self.ledger().cell();
+        cell.body = Body::Job(Box::new(job));
+        let (caller, callee) = cell.open(Deadline::At(Deadline::LATEST), None);
+        match self.home() {
+            Some((host, _)) if host.phase() == Phase::Serving => self.post(Envelope(callee)),
+            _ => Envelope(callee).fail(shutting_down()),
+        }
+        Pending::new(self, caller)
+    }
+
+    #[inline]
+    fn open(&self, outgoing: Outgoing, waker: Option<&Waker>) -> (Caller<Letter>, Envelope) {
+        let ledger = self.ledger();
+        let mut cell = ledger.cell();
+        *cell = Letter {
+            body: Body::Request(outgoing.request),
+            headers: outgoing.headers,
+            waiter: outgoing.waiter,
+            admission: Admission::Uncounted,
+        };
+        let (caller, callee) = cell.open(outgoing.deadline, waker.cloned());
+        ledger.announce(outgoing.deadline);
+        (caller, Envelope(callee))
+    }
+
+    /// Passes a request to the mailbox or to the router.
+    #[inline]
+    pub(crate) fn submit(self: &Arc<Self>, envelope: Envelope) {
+        match self.home() {
+            Some((host, grain_type)) => self.deliver(host, grain_type, envelope),
+            None => self.forward(envelope),
+        }
+    }
+
+    fn forward(self: &Arc<Self>, envelope: Envelope) {
+        let hub = self.hub();
+        if let Err(error) = key::check_length(self.key_bytes()) {
+            envelope.fail(error);
+        } else if let Some(router) = hub.router.get() {
+            router.submit(self, envelope);
+        } else if let Some(host) = &hub.host {
+            envelope.fail(host.unknown_interface(self.interface().name));
+        }
+    }
+
+    #[inline]
+    fn deliver(self: &Arc<Self>, host: &Host, grain_type: &GrainType, envelope: Envelope) {
+        match host.phase() {
+            Phase::Serving => {}
+            Phase::Draining | Phase::Deactivating if envelope.waiter().is_some() => {}
+            _ => return envelope.fail(shutting_down()),
+        }
+        match grain_type.options.stateless_workers {
+            None => self.admit(host, grain_type, envelope),
+            Some(workers) => {
+                let worker = self.least_busy_worker(grain_type, workers, &envelope);
+                worker.admit(host, grain_type, envelope);
+            }
+        }
+    }
+
+    /// The first idle activation of a stateless worker, or else the one with the shortest queue.
+    fn least_busy_worker(&self, of: &GrainType, workers: usize, call: &Envelope) -> Arc<Self> {
+        let worker = |index| of.slot(self.hub(), self.key_bytes(), index);
+        let load = |slot: &Self| {
+            let waits_for_this_call = call.waiter().is_some_and(|waiter| waiter.holds(slot));
+            (waits_for_this_call, slot.occupancy.len())
+        };
+        let mut best = worker(0);
+        for index in (1..).take(workers - 1) {
+            if best.mailbox.is_idle() {
+                break;
+            }
+            let next = worker(index);
+            if next.mailbox.is_idle() || load(&next) < load(&best) {
+                best = next;
+            }
+        }
+        best
+    }
+
+    #[inline]
+    fn admit(self: &Arc<Self>, host: &Host, grain_type: &GrainType, envelope: Envelope) {
+        let bound = grain_type.options.mailbox;
+        if envelope.request().is_some_and(|request| request.one_way) {
+            return self.admit_one_way(host, bound, envelope);
+        }
+        let mut letter = match self.mailbox.post_if_idle(envelope.0) {
+            Ok(duty) => return self.schedule(duty),
+            Err(letter) => letter,
+        };
+        if self.occupancy.arrive() >= bound {
+            self.occupancy.turn_away();
+            return Envelope(letter).fail(mailbox_full(bound));
+        }
+        letter.admission = Admission::Counted;
+        self.post(Envelope(letter));
+    }
+
+    fn admit_one_way(self: &Arc<Self>, host: &Host, bound: usize, mut envelope: Envelope) {
+        // The activation checks this too, but by then the sender would have been told "accepted".
+        if !self.life.is_active() && host.activations.load(Relaxed) >= host.config.max_activations {
+            return envelope.fail(activation::too_many_activations(host));
+        }
+        let ahead = self.occupancy.arrive();
+        if ahead >= bound + MAX_WAITING_SENDERS {
+            self.occupancy.turn_away();
+            return envelope.fail(mailbox_full(bound));
+        }
+        if ahead >= bound {
+            envelope.0.admission = Admission::AwaitingRoom;
+            return self.post(envelope);
+        }
+        let posted = envelope.accept(self.ledger(), |accepted| self.post(accepted));
+        if posted.is_none() {
+            self.occupancy.turn_away();
+        }
+    }
+
+    /// Puts a letter in the mailbox, whatever its bound.
+    #[inline]
+    pub(crate) fn post(self: &Arc<Self>, envelope: Envelope) {
+        self.schedule(self.mailbox.post(envelope.0));
+    }
+}
+
+#[cold]
+pub(crate) fn shutting_down() -> Error {
+    Error::not_run(ErrorKind::ShuttingDown, "the silo is shutting down")
+}
+
+#[cold]
+fn mailbox_full(bound: usize) -> Error {
+    let message = format_args!("the mailbox is full, with {bound} calls waiting");
+    Error::not_run(ErrorKind::Overloaded, message)
+}

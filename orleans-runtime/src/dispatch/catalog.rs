@@ -1,0 +1,103 @@
+//! The slots of one interface, by key.
+
+use std::hash::BuildHasher;
+use std::sync::Arc;
+
+use crossbeam_utils::CachePadded;
+use hashbrown::HashTable;
+use orleans_core::queue::{Contentions, Mutex};
+
+use super::Slot;
+
+const STRIPES: usize = 256;
+/// The least size at which a stripe is searched for unused slots before it grows.
+const LEAST_PURGE: usize = 32;
+
+/// A map from key to slot. A slot leaves it only when it has no instance and nobody refers to it,
+/// so a grain never has two.
+pub(crate) struct Catalog {
+    /// Randomly keyed, since callers choose the keys.
+    hasher: foldhash::quality::RandomState,
+    stripes: Box<[CachePadded<Mutex<Stripe>>]>,
+}
+
+#[derive(Default)]
+struct Stripe {
+    /// Each with its hash, so that growing the table touches no slot.
+    slots: HashTable<(u64, Arc<Slot>)>,
+    /// Purging when the stripe has doubled bounds the unused slots at constant cost per insert.
+    purge_at: usize,
+    closed: bool,
+}
+
+impl Stripe {
+    fn purge(&mut self) {
+        // New references come only through the lock that we hold, or from other references.
+        self.slots.retain(|(_, slot)| !Slot::is_unused(slot));
+        self.purge_at = self.slots.len() * 2;
+        self.slots.shrink_to(self.purge_at, |(hash, _)| *hash);
+    }
+}
+
+impl Catalog {
+    pub(crate) fn new(contentions: &Contentions) -> Self {
+        let stripe = |_| CachePadded::new(Mutex::new(Stripe::default(), contentions));
+        Self {
+            hasher: foldhash::quality::RandomState::default(),
+            stripes: (0..STRIPES).map(stripe).collect(),
+        }
+    }
+
+    /// The slot for `key`, or for one of its further activations if it is a stateless worker.
+    #[inline]
+    pub(crate) fn get_or_insert(
+        &self,
+        key: &[u8],
+        worker: u16,
+        make: impl FnOnce() -> Arc<Slot>,
+    ) -> Arc<Slot> {
+        let hash = self.hasher.hash_one((key, worker));
+        // The table itself uses the lowest and the highest bits.
+        let mut stripe = self.stripes[(hash >> 40) as usize % STRIPES].lock();
+        let is_wanted = |(_, slot): &(u64, Arc<Slot>)| slot.is(key, worker);
+        if let Some((_, slot)) = stripe.slots.find(hash, is_wanted) {
+            return slot.clone();
+        }
+        let slot = make();
+        if !stripe.closed {
+            if stripe.slots.len() >= stripe.purge_at.max(LEAST_PURGE) {
+                stripe.purge();
+            }
+            let entry = (hash, slot.clone());
+            stripe.slots.insert_unique(hash, entry, |(hash, _)| *hash);
+        }
+        slot
+    }
+
+    /// The slots that satisfy `wanted`, which runs under a lock. Each item is one stripe's worth.
+    pub(crate) fn select(
+        &self,
+        mut wanted: impl FnMut(&Slot) -> bool,
+    ) -> impl Iterator<Item = Vec<Arc<Slot>>> {
+        self.stripes.iter().map(move |stripe| {
+            let stripe = stripe.lock();
+            let slots = stripe.slots.iter().map(|(_, slot)| slot);
+            slots.filter(|slot| wanted(slot)).cloned().collect()
+        })
+    }
+
+    /// Forgets unused slots, one stripe for each step of the iterator.
+    pub(crate) fn purge(&self) -> impl Iterator<Item = ()> {
+        self.stripes.iter().map(|stripe| stripe.lock().purge())
+    }
+
+    /// Empties the catalog for good, which breaks the cycle from the hub to its slots and back.
+    pub(crate) fn close(&self) -> impl Iterator<Item = Arc<Slot>> {
+        self.stripes.iter().flat_map(|stripe| {
+            let mut stripe = stripe.lock();
+            stripe.closed = true;
+            let slots = std::mem::take(&mut stripe.slots);
+            slots.into_iter().map(|(_, slot)| slot)
+        })
+    }
+}

@@ -1,0 +1,177 @@
+//! The callee's half of a call, and what it carries.
+
+use std::mem;
+use std::sync::Arc;
+
+use orleans_core::queue::{Callee, Deadline, Finished, Ticket};
+use orleans_core::{Error, ErrorKind};
+use tokio::time::Instant;
+
+use super::{Ledger, ledger, wake};
+use crate::activation::{Job, Waiter, contain};
+use crate::call::Headers;
+use crate::interface::{Method, Parcel, Reply};
+
+/// A method and its arguments.
+pub(crate) struct Request {
+    pub(crate) method: &'static Method,
+    pub(crate) arguments: Parcel,
+    /// Whether the caller waits only for [`Reply::Done`], which says that the mailbox has it.
+    pub(crate) one_way: bool,
+}
+
+/// All that a caller decides about a call.
+pub(crate) struct Outgoing {
+    pub(crate) request: Request,
+    pub(crate) headers: Headers,
+    /// On the clock of the target's [`Ledger`].
+    pub(crate) deadline: Deadline,
+    /// The turn that waits for the reply.
+    pub(crate) waiter: Option<Arc<Waiter>>,
+}
+
+/// The contents of a call's cell: first the request, and then the reply.
+#[derive(Default)]
+pub(crate) struct Letter {
+    pub(crate) body: Body,
+    pub(crate) headers: Headers,
+    pub(crate) waiter: Option<Arc<Waiter>>,
+    pub(crate) admission: Admission,
+}
+
+#[derive(Default)]
+pub(crate) enum Body {
+    #[default]
+    Empty,
+    Request(Request),
+    /// A turn that the runtime asks for, such as a timer's.
+    Job(Box<Job>),
+    /// Asks the activation to fail a queued call with this error.
+    Refusal(Ticket<Letter>, Error),
+    Reply(Reply),
+}
+
+/// How a letter stands with its mailbox's bound.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Admission {
+    /// It is a signal, or it found the activation idle and so waits behind nothing.
+    #[default]
+    Uncounted,
+    Counted,
+    /// A one-way call past the bound. It is counted and has its place, but its sender still waits.
+    AwaitingRoom,
+}
+
+/// A call in the hands of whoever must answer it.
+///
+/// If it is dropped unanswered, the caller gets `ShuttingDown`.
+pub(crate) struct Envelope(pub(crate) Callee<Letter>);
+
+impl Envelope {
+    /// Wraps a letter that nobody waits for.
+    pub(crate) fn unattended(body: Body, headers: Headers) -> Self {
+        let mut cell = ledger::unwatched_cell();
+        cell.body = body;
+        cell.headers = headers;
+        Self(cell.open_unattended())
+    }
+
+    /// The method and its arguments, unless this is a signal or the turn has taken them.
+    #[inline]
+    pub(crate) fn request(&self) -> Option<&Request> {
+        match &self.0.body {
+            Body::Request(request) => Some(request),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn take_body(&mut self) -> Body {
+        mem::take(&mut self.0.body)
+    }
+
+    pub(crate) fn headers(&self) -> &Headers {
+        &self.0.headers
+    }
+
+    /// The turn that made this call, if a turn did.
+    pub(crate) fn waiter(&self) -> Option<&Arc<Waiter>> {
+        self.0.waiter.as_ref()
+    }
+
+    pub(crate) fn ticket(&self) -> Ticket<Letter> {
+        self.0.ticket()
+    }
+
+    /// When the caller stops waiting. `ledger` must be that of the call's target.
+    pub(crate) fn deadline(&self, ledger: &Ledger) -> Option<Instant> {
+        ledger.instant(self.0.deadline(|| ledger.default_deadline()))
+    }
+
+    /// Whether the caller has dropped the call or been told that it timed out.
+    pub(crate) fn is_cancelled(&self) -> bool {
+        self.0.is_cancelled()
+    }
+
+    /// Whether the deadline has passed, even if the sweeper has yet to notice.
+    #[inline]
+    pub(crate) fn is_overdue(&self, ledger: &Ledger) -> bool {
+        let deadline = self.0.stamped_deadline();
+        deadline.is_some_and(|deadline| deadline <= ledger.now())
+    }
+
+    /// Records that the call may run from here on. A cancelled or overdue one is answered instead.
+    #[inline]
+    pub(crate) fn start(self, ledger: &Ledger) -> Option<Self> {
+        if !self.is_overdue(ledger) && self.0.start() {
+            return Some(self);
+        }
+        self.fail(expired_in_queue());
+        None
+    }
+
+    /// Takes back [`start`](Self::start), on learning that the call did not run after all.
+    pub(crate) fn unstart(&self) {
+        self.0.unstart();
+    }
+
+    /// Gives a one-way call to `enqueue`, in an envelope of its own, and then tells its sender.
+    ///
+    /// Gives `None` if the sender has stopped waiting.
+    pub(crate) fn accept<T>(self, ledger: &Ledger, enqueue: impl FnOnce(Self) -> T) -> Option<T> {
+        let mut sent = self.start(ledger)?;
+        let mut accepted = Self::unattended(sent.take_body(), mem::take(&mut sent.0.headers));
+        accepted.0.admission = Admission::Counted;
+        let enqueued = enqueue(accepted);
+        sent.reply(Reply::Done);
+        Some(enqueued)
+    }
+
+    /// Completes the call.
+    #[inline]
+    pub(crate) fn reply(mut self, reply: Reply) {
+        let unused = mem::replace(&mut self.0.body, Body::Reply(reply));
+        let unattended = self.0.is_unattended();
+        // Both bodies hold users' values, whose destructors may panic.
+        if !matches!(unused, Body::Empty) {
+            contain(|| drop(unused));
+        }
+        match self.0.finish() {
+            Finished::Delivered(None) => {}
+            Finished::Delivered(Some(caller)) => wake(caller),
+            Finished::Unclaimed(cell) if unattended => contain(|| ledger::recycle_unwatched(cell)),
+            Finished::Unclaimed(cell) => contain(|| drop(cell)),
+        }
+    }
+
+    #[cold]
+    pub(crate) fn fail(self, error: Error) {
+        self.reply(Reply::Error(error));
+    }
+}
+
+#[cold]
+pub(super) fn expired_in_queue() -> Error {
+    let message = "the deadline passed before the call could start";
+    Error::not_run(ErrorKind::Timeout, message)
+}

@@ -1,0 +1,145 @@
+//! What all references of one silo or client share.
+
+use std::any::{Any, TypeId};
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicU8, AtomicUsize};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use foldhash::HashMap;
+use orleans_core::key::MAX_KEY_BYTES;
+use orleans_core::queue::Contentions;
+use orleans_core::{Error, ErrorKind, Result};
+
+use super::{Envelope, IoQueue, Ledger, Slot};
+use crate::SiloConfig;
+use crate::activation::Detector;
+use crate::grain::GrainType;
+use crate::interface::Interface;
+
+/// Takes calls to grains that are not hosted here.
+pub(crate) trait Router: Send + Sync {
+    /// Takes over a request. It must not block, and must keep the order of calls to one grain.
+    fn submit(&self, target: &Arc<Slot>, envelope: Envelope);
+
+    /// Hints that the caller of some call to `target` has dropped it or timed out.
+    fn note_cancellation(&self, target: &Slot);
+}
+
+/// A client has a router and no host. A silo has a host, and a router if it has peers.
+pub(crate) struct Hub {
+    pub(crate) ledger: Arc<Ledger>,
+    pub(crate) contentions: Contentions,
+    pub(crate) host: Option<Host>,
+    /// Set after the hub is made, since a router needs the hub to decode references.
+    pub(crate) router: OnceLock<Arc<dyn Router>>,
+}
+
+impl Hub {
+    /// Makes a hub on the current runtime.
+    pub(crate) fn new(
+        host: Option<Host>,
+        call_timeout: Duration,
+        contentions: Contentions,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            ledger: Ledger::start(call_timeout, &contentions),
+            contentions,
+            host,
+            router: OnceLock::new(),
+        })
+    }
+
+    /// The slot of a grain, given the text form of its key.
+    #[inline]
+    pub(crate) fn slot(self: &Arc<Self>, interface: &'static Interface, key: &[u8]) -> Arc<Slot> {
+        let hosted = self
+            .host
+            .as_ref()
+            .and_then(|host| host.find(interface.name));
+        match hosted {
+            Some(grain_type) if key.len() <= MAX_KEY_BYTES => grain_type.slot(self, key, 0),
+            _ => Slot::unhosted(self, interface, key),
+        }
+    }
+}
+
+impl Drop for Hub {
+    fn drop(&mut self) {
+        self.ledger.close();
+    }
+}
+
+/// How far a silo is through its life. It only moves forward.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Phase {
+    Serving,
+    /// Only calls that a running turn waits for are admitted.
+    Draining,
+    /// As before, and each activation is deactivated as soon as it has nothing to do.
+    Deactivating,
+    /// Nothing runs. An activation that gets to run drops its turns and its instance.
+    Stopped,
+}
+
+/// The part of a hub that runs grains.
+pub(crate) struct Host {
+    pub(crate) config: SiloConfig,
+    pub(crate) types: Box<[GrainType]>,
+    by_interface: HashMap<&'static str, usize>,
+    pub(crate) services: HashMap<TypeId, Arc<dyn Any + Send + Sync>>,
+    pub(crate) io_queue: Arc<IoQueue>,
+    pub(crate) deadlocks: Detector,
+    /// Instances that exist or are being made.
+    pub(crate) activations: AtomicUsize,
+    phase: AtomicU8,
+}
+
+impl Host {
+    pub(crate) fn new(
+        config: SiloConfig,
+        types: Box<[GrainType]>,
+        services: HashMap<TypeId, Arc<dyn Any + Send + Sync>>,
+        contentions: &Contentions,
+    ) -> Result<Self> {
+        let names = types.iter().map(|grain_type| grain_type.interface.name);
+        Ok(Self {
+            by_interface: names.zip(0..).collect(),
+            io_queue: IoQueue::start(&config, contentions)?,
+            deadlocks: Detector::new(contentions),
+            activations: AtomicUsize::new(0),
+            phase: AtomicU8::new(Phase::Serving as u8),
+            config,
+            types,
+            services,
+        })
+    }
+
+    #[inline]
+    pub(crate) fn find(&self, interface: &str) -> Option<&GrainType> {
+        Some(&self.types[*self.by_interface.get(interface)?])
+    }
+
+    /// The error for a call to an interface that [`find`](Self::find) doesn't find.
+    #[cold]
+    pub(crate) fn unknown_interface(&self, name: &str) -> Error {
+        let known: Vec<_> = self.types.iter().map(|t| t.interface.name).collect();
+        let known = known.join(", ");
+        let message = format_args!("the silo hosts no interface `{name}`; it hosts: {known}");
+        Error::not_run(ErrorKind::UnknownInterface, message)
+    }
+
+    #[inline]
+    pub(crate) fn phase(&self) -> Phase {
+        match self.phase.load(SeqCst) {
+            0 => Phase::Serving,
+            1 => Phase::Draining,
+            2 => Phase::Deactivating,
+            _ => Phase::Stopped,
+        }
+    }
+
+    pub(crate) fn advance_to(&self, phase: Phase) {
+        self.phase.fetch_max(phase as u8, SeqCst);
+    }
+}

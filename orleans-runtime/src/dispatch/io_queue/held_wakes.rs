@@ -1,0 +1,65 @@
+//! Wake-ups that wait for the end of a batch.
+//!
+//! Tokio keeps the last task that a worker woke in a slot that no other worker can steal. If the
+//! lane then ran a turn that blocks, that task would be stuck with it. So a lane holds its wake-ups
+//! until it is about to yield, in a place where the watchdog can get at them.
+
+use std::cell::RefCell;
+use std::task::Waker;
+
+use orleans_core::queue::{Contentions, Mutex};
+use rtrb::{Consumer, Producer, PushError, RingBuffer};
+
+/// More than a batch of turns is likely to need. Past it, tasks are woken at once.
+const CAPACITY: usize = 512;
+
+thread_local! {
+    static HOLDING: RefCell<Option<Producer<Waker>>> = const { RefCell::new(None) };
+}
+
+/// Wakes a task: at the end of the batch if this thread is running a lane, and otherwise now.
+#[inline]
+pub(crate) fn wake(waker: Waker) {
+    let mut waker = Some(waker);
+    let _ = HOLDING.try_with(|holding| {
+        if let Some(held) = &mut *holding.borrow_mut()
+            && let Some(Err(PushError::Full(unheld))) = waker.take().map(|waker| held.push(waker))
+        {
+            waker = Some(unheld);
+        }
+    });
+    if let Some(waker) = waker {
+        waker.wake();
+    }
+}
+
+/// The side that the lane's task keeps.
+pub(super) struct Holder(Option<Producer<Waker>>);
+
+/// The side that the lane's task shares with the watchdog.
+pub(super) struct HeldWakes(Mutex<Consumer<Waker>>);
+
+pub(super) fn new(contentions: &Contentions) -> (Holder, HeldWakes) {
+    let (producer, consumer) = RingBuffer::new(CAPACITY);
+    let held = HeldWakes(Mutex::new(consumer, contentions));
+    (Holder(Some(producer)), held)
+}
+
+impl Holder {
+    /// Runs `batch`, and holds whatever it passes to [`wake`].
+    pub(super) fn during<T>(&mut self, batch: impl FnOnce() -> T) -> T {
+        let outer = HOLDING.replace(self.0.take());
+        let result = batch();
+        self.0 = HOLDING.replace(outer);
+        result
+    }
+}
+
+impl HeldWakes {
+    pub(super) fn release(&self) {
+        let mut held = self.0.lock();
+        while let Ok(waker) = held.pop() {
+            waker.wake();
+        }
+    }
+}

@@ -1,0 +1,210 @@
+//! The silo's IO queue: activations that have something to do, in one lane per worker.
+//!
+//! A thread pushes to its own lane, and tokio runs a woken task on the thread that woke it. So a
+//! call, its turn and its reply tend to stay on one core. Work moves to another lane only when
+//! there is enough of it to pay for the move.
+
+mod held_wakes;
+mod shift;
+mod watchdog;
+
+use std::cell::Cell;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+
+use arc_swap::ArcSwapOption;
+use crossbeam_utils::CachePadded;
+use orleans_core::Result;
+use orleans_core::queue::{Contentions, Lane, Rouse};
+use tokio::runtime::{Handle, RuntimeFlavor};
+use tokio::task::coop;
+
+pub(crate) use self::held_wakes::wake;
+use self::shift::Shift;
+use self::watchdog::Watchdog;
+use super::Slot;
+use crate::{SiloConfig, Stats, activation};
+
+/// How many activations a lane's ring holds before it spills.
+const RING_CAPACITY: usize = 8192;
+/// How deeply direct turns may nest on one thread's stack.
+const MAX_DIRECT_DEPTH: u8 = 16;
+
+pub(crate) struct IoQueue {
+    id: usize,
+    stations: Box<[Station]>,
+    /// How many threads have been given a lane of their own.
+    seated: AtomicUsize,
+    /// Whether slow activations may run outside the lanes, which a cap on lanes forbids.
+    may_detach: bool,
+    closed: AtomicBool,
+    watchdog: Watchdog,
+    runtime: Handle,
+    contentions: Contentions,
+}
+
+/// A lane, the task that drains it, and its counters.
+struct Station {
+    lane: Lane<Slot>,
+    shift: ArcSwapOption<Shift>,
+    counts: CachePadded<Counts>,
+}
+
+#[derive(Default)]
+struct Counts {
+    work_items: AtomicU64,
+    direct_turns: AtomicU64,
+    detached_runs: AtomicU64,
+    /// Direct turns and detached runs that have returned.
+    returned: AtomicU64,
+}
+
+thread_local! {
+    /// For a few queues, by id, the lane that this thread uses.
+    static SEATS: [Cell<(usize, usize)>; 8] = const { [const { Cell::new((0, 0)) }; 8] };
+    /// Spreads threads that are not workers over the lanes.
+    static STANDING_PLACE: usize = fastrand::usize(..);
+    static DIRECT_DEPTH: Cell<u8> = const { Cell::new(0) };
+    static IS_CLEARING: Cell<bool> = const { Cell::new(false) };
+}
+
+impl IoQueue {
+    /// Makes the queue, and starts its lanes on the current runtime.
+    pub(crate) fn start(config: &SiloConfig, contentions: &Contentions) -> Result<Arc<Self>> {
+        static NEXT_ID: AtomicUsize = AtomicUsize::new(1);
+        let runtime = Handle::current();
+        let workers = runtime.metrics().num_workers();
+        let lanes = config.lanes.map_or(workers, |lanes| lanes.min(workers));
+        let station = |_| Station {
+            lane: Lane::with_kind(config.queue, RING_CAPACITY, contentions),
+            shift: ArcSwapOption::empty(),
+            counts: CachePadded::default(),
+        };
+        let queue = Arc::new(Self {
+            id: NEXT_ID.fetch_add(1, Relaxed),
+            stations: (0..lanes).map(station).collect(),
+            seated: AtomicUsize::new(0),
+            may_detach: lanes == workers && workers > 1,
+            closed: AtomicBool::new(false),
+            watchdog: Watchdog::default(),
+            runtime,
+            contentions: contentions.clone(),
+        });
+        // With one thread there is no free worker to turn to.
+        if queue.runtime.runtime_flavor() != RuntimeFlavor::CurrentThread {
+            Watchdog::start(&queue)?;
+        }
+        (0..lanes).for_each(|lane| Shift::start(&queue, lane));
+        Ok(queue)
+    }
+
+    /// Queues an activation whose mailbox asked for it.
+    #[inline]
+    pub(super) fn push(&self, slot: Arc<Slot>) {
+        self.push_to(self.own_station(), slot);
+    }
+
+    #[inline]
+    fn push_to(&self, station: &Station, slot: Arc<Slot>) {
+        if station.lane.push(slot) == Rouse::Consumer {
+            station.wake();
+            self.watchdog.alert();
+        }
+        // Pairs with the store in `close`: it finds this item, or we find the queue closed.
+        if self.closed.load(SeqCst) {
+            self.clear();
+        }
+    }
+
+    #[inline]
+    fn seat(&self) -> Option<usize> {
+        let (queue, lane) = SEATS.with(|seats| seats[self.id % seats.len()].get());
+        (queue == self.id).then_some(lane)
+    }
+
+    /// Gives the current thread, which has proved to be a worker, a lane of its own.
+    fn seat_worker(&self) {
+        if self.seat().is_none() {
+            let lane = self.seated.fetch_add(1, Relaxed) % self.stations.len();
+            SEATS.with(|seats| seats[self.id % seats.len()].set((self.id, lane)));
+        }
+    }
+
+    #[inline]
+    fn own_station(&self) -> &Station {
+        let standing = || STANDING_PLACE.try_with(|p| *p).unwrap_or(0) % self.stations.len();
+        &self.stations[self.seat().unwrap_or_else(standing)]
+    }
+
+    /// Whether this thread has the stack, the budget and the runtime for a direct turn.
+    #[inline]
+    pub(super) fn permits_direct_turn() -> bool {
+        DIRECT_DEPTH.get() < MAX_DIRECT_DEPTH
+            && coop::has_budget_remaining()
+            && (tokio::task::try_id().is_some() || Handle::try_current().is_ok())
+    }
+
+    /// Runs a turn on the caller's thread, in the watchdog's sight.
+    #[inline]
+    pub(super) fn run_direct_turn(&self, run: impl FnOnce()) {
+        let counts = &self.own_station().counts;
+        counts.direct_turns.fetch_add(1, SeqCst);
+        self.watchdog.alert();
+        DIRECT_DEPTH.set(DIRECT_DEPTH.get() + 1);
+        run();
+        DIRECT_DEPTH.set(DIRECT_DEPTH.get() - 1);
+        counts.returned.fetch_add(1, Release);
+    }
+
+    /// Ends the lanes' tasks. The silo must have stopped, so that a run only drops things.
+    pub(crate) fn close(&self) {
+        self.closed.store(true, SeqCst);
+        for station in &self.stations {
+            if let Some(shift) = station.shift.swap(None) {
+                shift.relieve();
+            }
+        }
+        self.watchdog.unpark();
+        self.clear();
+    }
+
+    /// Runs what is queued, on this thread, since no lane will.
+    #[cold]
+    fn clear(&self) {
+        // Dropping one grain may wake another. The outermost call takes care of them all.
+        if IS_CLEARING.replace(true) {
+            return;
+        }
+        while let Some(station) = self.stations.iter().find(|s| !s.lane.is_empty()) {
+            match station.lane.pop() {
+                Some(slot) => drop(activation::run(&slot, usize::MAX)),
+                None => std::thread::yield_now(),
+            }
+        }
+        IS_CLEARING.set(false);
+    }
+
+    pub(crate) fn runtime(&self) -> &Handle {
+        &self.runtime
+    }
+
+    /// Adds the lanes' counters to `stats`.
+    pub(crate) fn add_counts(&self, stats: &mut Stats) {
+        for Station { lane, counts, .. } in &self.stations {
+            let lane = lane.stats();
+            stats.completed_work_items += counts.work_items.load(Relaxed);
+            stats.direct_turns += counts.direct_turns.load(Relaxed);
+            stats.ring_retries += lane.ring_retries;
+            stats.overflows += lane.overflows;
+        }
+    }
+}
+
+impl Station {
+    fn wake(&self) {
+        if let Some(shift) = &*self.shift.load() {
+            shift.wake();
+        }
+    }
+}

@@ -1,0 +1,201 @@
+//! The task that drains a lane. If it gets stuck, the watchdog starts another in its place.
+
+use std::pin::Pin;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64, fence};
+use std::sync::{Arc, OnceLock};
+use std::task::{Context, Poll, Waker};
+use std::time::{Duration, Instant};
+
+use tokio::task::coop;
+
+use super::held_wakes::{self, HeldWakes, Holder};
+use super::{IoQueue, Slot, Station};
+use crate::activation;
+
+/// How many turns a lane starts before it lets other tasks run.
+const BATCH_TURNS: usize = 128;
+/// How many of them one activation may have.
+const ACTIVATION_TURNS: usize = 64;
+/// A batch that has taken this long ends, and what is left is worth sharing with another lane.
+const BATCH_TIME: Duration = Duration::from_micros(100);
+/// An activation that runs this long at a stretch is kept out of the lanes until it speeds up.
+const SLOW_RUN: Duration = Duration::from_millis(1);
+
+/// One task's time in charge of a lane, as other threads see it.
+pub(super) struct Shift {
+    waker: OnceLock<Waker>,
+    /// How many batches it has begun.
+    batches: AtomicU64,
+    relieved: AtomicBool,
+    held: HeldWakes,
+}
+
+impl Shift {
+    /// Puts a new task in charge of a lane, and relieves the old one.
+    pub(super) fn start(queue: &Arc<IoQueue>, lane: usize) {
+        let (holder, held) = held_wakes::new(&queue.contentions);
+        let shift = Arc::new(Self {
+            waker: OnceLock::new(),
+            batches: AtomicU64::new(0),
+            relieved: AtomicBool::new(false),
+            held,
+        });
+        if let Some(old) = queue.stations[lane].shift.swap(Some(shift.clone())) {
+            old.relieve();
+        }
+        queue.runtime.spawn(LaneTask {
+            queue: queue.clone(),
+            lane,
+            shift,
+            holder,
+            times_each_run: false,
+        });
+    }
+
+    pub(super) fn relieve(&self) {
+        self.relieved.store(true, SeqCst);
+        self.held.release();
+        self.wake();
+    }
+
+    pub(super) fn wake(&self) {
+        // A task that has no waker yet is about to be polled for the first time.
+        if let Some(waker) = self.waker.get() {
+            waker.wake_by_ref();
+        }
+    }
+
+    pub(super) fn batches(&self) -> u64 {
+        self.batches.load(Relaxed)
+    }
+
+    fn is_relieved(&self) -> bool {
+        self.relieved.load(Acquire)
+    }
+}
+
+struct LaneTask {
+    queue: Arc<IoQueue>,
+    lane: usize,
+    shift: Arc<Shift>,
+    holder: Holder,
+    /// Set after a batch that took too long, to find the activation that is to blame.
+    times_each_run: bool,
+}
+
+impl Future for LaneTask {
+    type Output = ();
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
+        let this = &mut *self;
+        let (queue, shift) = (&this.queue, &*this.shift);
+        let station = &queue.stations[this.lane];
+        if shift.waker.get().is_none() {
+            shift.waker.get_or_init(|| cx.waker().clone());
+            // Whoever later finds the lane asleep, or relieves this shift, must find the waker.
+            fence(SeqCst);
+        }
+        if shift.is_relieved() || queue.closed.load(SeqCst) {
+            return Poll::Ready(());
+        }
+        queue.seat_worker();
+        shift.batches.store(shift.batches() + 1, Relaxed);
+
+        let batch = || run_batch(queue, station, shift, this.times_each_run);
+        this.times_each_run = this.holder.during(batch) >= BATCH_TIME;
+        if this.times_each_run {
+            share_backlog(queue, station);
+        }
+        shift.held.release();
+
+        let must_go_on = shift.is_relieved() || !station.lane.try_sleep();
+        if must_go_on {
+            // This task or its successor, whichever is in charge by now.
+            station.wake();
+        }
+        if shift.is_relieved() {
+            return Poll::Ready(());
+        }
+        Poll::Pending
+    }
+}
+
+/// Runs activations until the lane is empty or the batch has had its share. Gives the time taken.
+fn run_batch(queue: &Arc<IoQueue>, station: &Station, shift: &Shift, time_each: bool) -> Duration {
+    let began = Instant::now();
+    let mut elapsed = Duration::ZERO;
+    let mut items: u64 = 0;
+    let mut turns = 0;
+    // Turns share the task's cooperative budget. Once it is spent, more polls would be wasted.
+    while turns < BATCH_TURNS && elapsed < BATCH_TIME && coop::has_budget_remaining() {
+        let Some(slot) = station.lane.pop() else {
+            break;
+        };
+        items += 1;
+        if queue.may_detach && slot.is_slow.load(Relaxed) {
+            detach(queue, slot);
+            turns += 1;
+            continue;
+        }
+        turns += activation::run(&slot, ACTIVATION_TURNS).max(1);
+        if shift.is_relieved() {
+            slot.set_slow(true);
+            break;
+        }
+        // The clock costs a good part of an empty turn, so it is read less and less often.
+        if time_each || items.is_power_of_two() {
+            let before = std::mem::replace(&mut elapsed, began.elapsed());
+            if (time_each || items == 1) && elapsed - before >= SLOW_RUN {
+                slot.set_slow(true);
+            }
+        }
+    }
+    station.counts.work_items.fetch_add(items, Relaxed);
+    if time_each || items.is_power_of_two() {
+        return elapsed;
+    }
+    began.elapsed()
+}
+
+/// Gives a slow activation one turn in a task of its own, which any worker can take.
+#[cold]
+fn detach(queue: &Arc<IoQueue>, slot: Arc<Slot>) {
+    /// Holds the activation's place on the queue, even if the runtime drops the task unpolled.
+    struct Detached(Arc<IoQueue>, Option<Arc<Slot>>);
+
+    impl Drop for Detached {
+        fn drop(&mut self) {
+            if let Some(slot) = self.1.take() {
+                self.0.push(slot);
+            }
+        }
+    }
+
+    let mut detached = Detached(queue.clone(), Some(slot));
+    queue.runtime.spawn(async move {
+        let Detached(queue, slot) = &mut detached;
+        let Some(slot) = slot.take() else { return };
+        let counts = &queue.own_station().counts;
+        counts.detached_runs.fetch_add(1, SeqCst);
+        queue.watchdog.alert();
+        let began = Instant::now();
+        activation::run(&slot, 1);
+        slot.set_slow(began.elapsed() >= SLOW_RUN);
+        counts.returned.fetch_add(1, Release);
+    });
+}
+
+/// Moves half of what waits in a lane to one that is asleep.
+fn share_backlog(queue: &IoQueue, busy: &Station) {
+    if busy.lane.is_empty() {
+        return;
+    }
+    let Some(idle) = queue.stations.iter().find(|s| !s.lane.is_working()) else {
+        return;
+    };
+    let half = busy.lane.len().div_ceil(2);
+    for slot in std::iter::from_fn(|| busy.lane.pop()).take(half) {
+        queue.push_to(idle, slot);
+    }
+}

@@ -1,0 +1,131 @@
+//! The thread that keeps a turn that blocks from holding up other grains.
+//!
+//! It has to be a plain thread: one blocked worker can freeze the runtime's timers and IO.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, fence};
+use std::sync::{Arc, OnceLock};
+use std::thread::{self, Thread};
+use std::time::Duration;
+
+use orleans_core::{Error, ErrorKind, Result};
+
+use super::{IoQueue, Shift, Station};
+
+/// A lane that begins no batch from one look to the next gets a new task.
+const TICK: Duration = Duration::from_millis(5);
+/// After this many looks at an idle silo, the thread parks until there is work.
+const IDLE_TICKS: u32 = 20;
+
+#[derive(Default)]
+pub(super) struct Watchdog {
+    thread: OnceLock<Thread>,
+    parked: AtomicBool,
+}
+
+impl Watchdog {
+    pub(super) fn start(queue: &Arc<IoQueue>) -> Result<()> {
+        let watched = queue.clone();
+        let spawned = thread::Builder::new()
+            .name("orleans-watchdog".to_owned())
+            .spawn(move || watch(&watched))
+            .map_err(|error| {
+                let message = format_args!("cannot start the watchdog thread: {error}");
+                Error::not_run(ErrorKind::Overloaded, message)
+            })?;
+        queue
+            .watchdog
+            .thread
+            .get_or_init(|| spawned.thread().clone());
+        Ok(())
+    }
+
+    /// Says that work has begun. It must follow a SeqCst write that [`Sample::is_busy`] would see.
+    #[inline]
+    pub(super) fn alert(&self) {
+        if self.parked.load(SeqCst) && self.parked.swap(false, SeqCst) {
+            self.unpark();
+        }
+    }
+
+    /// Has the thread look at once, and end if the queue is closed.
+    pub(super) fn unpark(&self) {
+        if let Some(thread) = self.thread.get() {
+            thread.unpark();
+        }
+    }
+}
+
+/// One look at one lane.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Sample {
+    is_working: bool,
+    /// Zero for a task that has yet to start.
+    batches: u64,
+    /// Runs outside the lane that have begun, and that have returned.
+    began: u64,
+    returned: u64,
+}
+
+impl Sample {
+    fn of(station: &Station) -> Self {
+        let counts = &station.counts;
+        Self {
+            is_working: station.lane.is_working(),
+            batches: station.shift.load().as_ref().map_or(0, |s| s.batches()),
+            returned: counts.returned.load(Acquire),
+            began: counts.direct_turns.load(Relaxed) + counts.detached_runs.load(Relaxed),
+        }
+    }
+
+    fn is_busy(&self) -> bool {
+        self.is_working || self.returned < self.began
+    }
+}
+
+fn watch(queue: &Arc<IoQueue>) {
+    let mut samples = vec![Sample::default(); queue.stations.len()];
+    let mut idle_ticks = 0;
+    // Whether a worker has yet to take the last task that was spawned just to wake one.
+    let nudging = Arc::new(AtomicBool::new(false));
+    while !queue.closed.load(SeqCst) {
+        idle_ticks += 1;
+        for (lane, last) in samples.iter_mut().enumerate() {
+            let now = Sample::of(&queue.stations[lane]);
+            let before = std::mem::replace(last, now);
+            if now.is_busy() || now != before {
+                idle_ticks = 0;
+            }
+            // A task that has yet to start is where any worker can take it: all must be busy.
+            let is_stuck = now.batches == before.batches && now.batches > 0;
+            if is_stuck && now.is_working && before.is_working {
+                Shift::start(queue, lane);
+                last.batches = 0;
+            }
+            // A worker that wakes and parks again takes over the runtime's timers and IO.
+            let still_outside = before.returned < before.began && now.returned < now.began;
+            if still_outside && !nudging.swap(true, Relaxed) {
+                let nudging = nudging.clone();
+                queue
+                    .runtime
+                    .spawn(async move { nudging.store(false, Relaxed) });
+            }
+        }
+        if idle_ticks >= IDLE_TICKS {
+            idle_ticks = 0;
+            park_until_work(queue);
+        } else {
+            thread::sleep(TICK);
+        }
+    }
+}
+
+fn park_until_work(queue: &IoQueue) {
+    queue.watchdog.parked.store(true, SeqCst);
+    // Pairs with `alert`: it sees the flag, or we see the work.
+    fence(SeqCst);
+    if !queue.stations.iter().any(|s| Sample::of(s).is_busy()) {
+        thread::park();
+    }
+    queue.watchdog.parked.store(false, SeqCst);
+}

@@ -1,0 +1,262 @@
+//! The cells that carry calls, and the one coarse timer that times all of them out.
+//!
+//! A cell is entered in the ledger when it is made, and then reused from a per-thread pool. So a
+//! call registers with no timer, and one with the default timeout doesn't even read the clock: the
+//! sweeper fixes its deadline if it ever finds it waiting. Such a deadline is up to one tick late,
+//! and never early.
+
+use std::cell::RefCell;
+use std::future::poll_fn;
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64, fence};
+use std::task::Poll;
+use std::time::Duration;
+
+use futures::task::AtomicWaker;
+use orleans_core::queue::{Contentions, Deadline, Mutex, ReplySlot, Spare, Sweep};
+use tokio::time::{Instant, sleep_until};
+
+use super::{Letter, wake};
+
+/// Times here are nanoseconds since the ledger was made.
+const NEVER: u64 = Deadline::LATEST;
+/// How often the sweeper looks while calls keep coming.
+const TICK: u64 = 20_000_000;
+/// The pause after a sweep for each cell in it, which keeps sweeping to a few percent of a core.
+const REST_PER_CELL: u64 = 1_000;
+
+/// How many spare cells a thread keeps for one ledger.
+const POOL_CELLS: usize = 1024;
+/// For how many ledgers a thread keeps cells.
+const POOLS: usize = 8;
+/// The pool of cells that are in no ledger, for letters that can't time out.
+const UNWATCHED: u64 = 0;
+
+/// The clock and the calls in flight of one silo or client.
+pub(crate) struct Ledger {
+    id: u64,
+    epoch: Instant,
+    default_timeout: u64,
+    /// Whether a call has been made since the last sweep began.
+    heard: AtomicBool,
+    /// The earliest deadline that the sweeper knows of.
+    due: AtomicU64,
+    closed: AtomicBool,
+    sweeper: AtomicWaker,
+    /// Cells that the sweeper has yet to take into its list.
+    newcomers: Mutex<Vec<Arc<ReplySlot<Letter>>>>,
+}
+
+fn nanos(duration: Duration) -> u64 {
+    u64::try_from(duration.as_nanos()).unwrap_or(NEVER)
+}
+
+impl Ledger {
+    /// Makes a ledger, and starts its sweeper on the current runtime.
+    pub(crate) fn start(default_timeout: Duration, contentions: &Contentions) -> Arc<Self> {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(UNWATCHED + 1);
+        let ledger = Arc::new(Self {
+            id: NEXT_ID.fetch_add(1, Relaxed),
+            epoch: Instant::now(),
+            default_timeout: nanos(default_timeout),
+            heard: AtomicBool::new(false),
+            due: AtomicU64::new(NEVER),
+            closed: AtomicBool::new(false),
+            sweeper: AtomicWaker::new(),
+            newcomers: Mutex::new(Vec::new(), contentions),
+        });
+        let sweeper = Sweeper {
+            ledger: ledger.clone(),
+            cells: Vec::new(),
+        };
+        tokio::spawn(sweeper.run());
+        ledger
+    }
+
+    pub(super) fn now(&self) -> u64 {
+        nanos(self.epoch.elapsed())
+    }
+
+    pub(super) fn default_deadline(&self) -> u64 {
+        self.now().saturating_add(self.default_timeout)
+    }
+
+    pub(crate) fn deadline(&self, at: Instant) -> Deadline {
+        Deadline::At(nanos(at.saturating_duration_since(self.epoch)))
+    }
+
+    pub(crate) fn deadline_in(&self, timeout: Duration) -> Deadline {
+        Deadline::At(self.now().saturating_add(nanos(timeout)))
+    }
+
+    pub(super) fn instant(&self, time: u64) -> Option<Instant> {
+        let at = self.epoch.checked_add(Duration::from_nanos(time));
+        at.filter(|_| time < NEVER)
+    }
+
+    /// An empty cell that the sweeper knows of.
+    #[inline]
+    pub(super) fn cell(&self) -> Spare<Letter> {
+        take_pooled(self.id).unwrap_or_else(|| self.new_cell())
+    }
+
+    #[cold]
+    fn new_cell(&self) -> Spare<Letter> {
+        let cell = Spare::new(Letter::default());
+        if !self.is_closed() {
+            self.newcomers.lock().push(cell.watch());
+        }
+        cell
+    }
+
+    #[inline]
+    pub(super) fn recycle(&self, cell: Spare<Letter>) {
+        put_pooled(self.id, cell);
+    }
+
+    /// Makes sure that the sweeper will look, in time, at a call that has just been opened.
+    #[inline]
+    pub(super) fn announce(&self, deadline: Deadline) {
+        let deadline = match deadline {
+            Deadline::At(time) => time,
+            Deadline::Unstamped => NEVER,
+        };
+        if !self.heard.load(Relaxed) || deadline < self.due.load(Relaxed) {
+            self.alert_sweeper(deadline);
+        }
+    }
+
+    #[cold]
+    fn alert_sweeper(&self, deadline: u64) {
+        self.heard.store(true, SeqCst);
+        self.due.fetch_min(deadline, SeqCst);
+        if let Some(sweeper) = self.sweeper.take() {
+            wake(sweeper);
+        }
+    }
+
+    /// Fails every waiting and future call as `ShuttingDown`, and ends the sweeper.
+    pub(crate) fn close(&self) {
+        self.closed.store(true, SeqCst);
+        self.sweeper.wake();
+    }
+
+    #[inline]
+    pub(crate) fn is_closed(&self) -> bool {
+        self.closed.load(SeqCst)
+    }
+}
+
+struct Sweeper {
+    ledger: Arc<Ledger>,
+    cells: Vec<Arc<ReplySlot<Letter>>>,
+}
+
+impl Sweeper {
+    async fn run(mut self) {
+        while !self.ledger.is_closed() {
+            // `announce` uses no fence, so a call that raced with this sweep may be missed by it.
+            // One more sweep follows every one that had heard of a call.
+            let linger = self.ledger.heard.swap(false, SeqCst);
+            self.ledger.due.store(NEVER, SeqCst);
+            let now = self.ledger.now();
+            let earliest = self.sweep(now);
+            self.ledger.due.fetch_min(earliest, SeqCst);
+            self.rest(now, linger).await;
+        }
+    }
+
+    /// Expires the calls that are due, and gives the earliest deadline among the rest.
+    fn sweep(&mut self, now: u64) -> u64 {
+        let newcomers = std::mem::take(&mut *self.ledger.newcomers.lock());
+        self.cells.extend(newcomers);
+        let default = now.saturating_add(self.ledger.default_timeout);
+        let mut earliest = NEVER;
+        self.cells.retain(|cell| {
+            match cell.sweep(now, default) {
+                Sweep::Idle | Sweep::Expired(None) => {}
+                Sweep::Waiting(deadline) => earliest = earliest.min(deadline),
+                Sweep::Expired(Some(caller)) => caller.wake(),
+            }
+            Arc::strong_count(cell) > 1
+        });
+        self.cells.shrink_to(self.cells.len() * 4);
+        earliest
+    }
+
+    /// Waits until there is reason to sweep again. With no call in flight, it sets no timer.
+    async fn rest(&mut self, swept_at: u64, linger: bool) {
+        let ledger = &*self.ledger;
+        let not_before = swept_at + self.cells.len() as u64 * REST_PER_CELL;
+        let mut timer = pin!(sleep_until(ledger.epoch));
+        poll_fn(|cx| {
+            ledger.sweeper.register(cx.waker());
+            if ledger.is_closed() {
+                return Poll::Ready(());
+            }
+            let mut next = ledger.due.load(SeqCst);
+            if linger || ledger.heard.load(SeqCst) {
+                next = next.min(swept_at + TICK.min(ledger.default_timeout / 8));
+            }
+            let Some(next) = ledger.instant(next.max(not_before)) else {
+                return Poll::Pending;
+            };
+            timer.as_mut().reset(next);
+            timer.as_mut().poll(cx)
+        })
+        .await;
+    }
+}
+
+impl Drop for Sweeper {
+    /// This also runs when the runtime is dropped, so that no caller is left hanging.
+    fn drop(&mut self) {
+        self.ledger.closed.store(true, SeqCst);
+        // Pairs with `is_closed` after a call is posted: the caller sees the flag, or we its call.
+        fence(SeqCst);
+        self.sweep(NEVER);
+    }
+}
+
+type Pool = (u64, Vec<Spare<Letter>>);
+
+thread_local! {
+    static POOLED: RefCell<Vec<Pool>> = const { RefCell::new(Vec::new()) };
+}
+
+#[inline]
+fn take_pooled(ledger: u64) -> Option<Spare<Letter>> {
+    let take = |pools: &RefCell<Vec<Pool>>| {
+        let mut pools = pools.borrow_mut();
+        pools.iter_mut().find(|pool| pool.0 == ledger)?.1.pop()
+    };
+    POOLED.try_with(take).ok().flatten()
+}
+
+#[inline]
+fn put_pooled(ledger: u64, mut cell: Spare<Letter>) {
+    // Emptied first, so that no destructor runs while the pools are borrowed.
+    *cell = Letter::default();
+    // A thread that is exiting just drops the cell.
+    let _ = POOLED.try_with(|pools| {
+        let mut pools = pools.borrow_mut();
+        match pools.iter_mut().find(|pool| pool.0 == ledger) {
+            Some((_, cells)) if cells.len() < POOL_CELLS => cells.push(cell),
+            Some(_) => {}
+            None => {
+                pools.truncate(POOLS - 1);
+                pools.insert(0, (ledger, vec![cell]));
+            }
+        }
+    });
+}
+
+pub(super) fn unwatched_cell() -> Spare<Letter> {
+    take_pooled(UNWATCHED).unwrap_or_else(|| Spare::new(Letter::default()))
+}
+
+pub(super) fn recycle_unwatched(cell: Spare<Letter>) {
+    put_pooled(UNWATCHED, cell);
+}

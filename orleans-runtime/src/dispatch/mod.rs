@@ -1,0 +1,26 @@
+//! How a call gets from its caller to an activation, and how its reply gets back.
+//!
+//! ```text
+//! Slot::call --Envelope--> mailbox --slot--> IoQueue --> activation::run --reply--> Pending
+//!                     \--> Router, if the grain is not hosted here
+//! ```
+//!
+//! Nothing here knows of sockets or SQL.
+
+mod admission;
+mod catalog;
+mod envelope;
+mod hub;
+mod io_queue;
+mod ledger;
+mod pending;
+mod slot;
+
+pub(crate) use self::admission::shutting_down;
+pub(crate) use self::catalog::Catalog;
+pub(crate) use self::envelope::{Admission, Body, Envelope, Letter, Outgoing, Request};
+pub(crate) use self::hub::{Host, Hub, Phase, Router};
+pub(crate) use self::io_queue::{IoQueue, wake};
+pub(crate) use self::ledger::Ledger;
+pub(crate) use self::pending::Pending;
+pub(crate) use self::slot::Slot;

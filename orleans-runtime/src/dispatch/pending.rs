@@ -1,0 +1,103 @@
+//! The caller's half of a call.
+
+use std::mem;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use orleans_core::queue::{Caller, Progress};
+use orleans_core::{Error, ErrorKind, Outcome};
+
+use super::envelope::expired_in_queue;
+use super::{Body, Letter, Slot};
+use crate::interface::Reply;
+
+/// A call that has been sent. It times out by itself, and dropping it cancels it.
+///
+/// Its errors don't name the grain or the method.
+pub(crate) struct Pending {
+    target: Arc<Slot>,
+    /// `None` once the reply has been given out.
+    caller: Option<Caller<Letter>>,
+}
+
+impl Pending {
+    #[inline]
+    pub(super) fn new(target: Arc<Slot>, caller: Caller<Letter>) -> Self {
+        let caller = Some(caller);
+        Self { target, caller }
+    }
+
+    #[inline]
+    pub(crate) fn target(&self) -> &Arc<Slot> {
+        &self.target
+    }
+
+    /// The error for a call that ended without a reply.
+    #[cold]
+    fn unanswered(&self, started: bool, expired: bool) -> Reply {
+        let timed_out = expired && !self.target.ledger().is_closed();
+        let (kind, outcome, message) = match (timed_out, started) {
+            (true, false) => return Reply::Error(expired_in_queue()),
+            (true, true) => (
+                ErrorKind::Timeout,
+                Outcome::Unknown,
+                "the deadline passed before the reply came",
+            ),
+            (false, false) => (
+                ErrorKind::ShuttingDown,
+                Outcome::NotRun,
+                "the silo or its runtime stopped before the call could start",
+            ),
+            (false, true) => (
+                ErrorKind::ShuttingDown,
+                Outcome::Unknown,
+                "the silo or its runtime stopped before the reply came",
+            ),
+        };
+        Reply::Error(Error::new(kind, outcome, message))
+    }
+}
+
+impl Future for Pending {
+    type Output = Reply;
+
+    #[inline]
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Reply> {
+        let caller = self.caller.take().expect("polled after completion");
+        let ledger = self.target.ledger();
+        Poll::Ready(match caller.poll(cx.waker()) {
+            Progress::Finished { mut cell, started } => {
+                let body = mem::take(&mut cell.body);
+                ledger.recycle(cell);
+                match body {
+                    Body::Reply(reply) => reply,
+                    _ => self.unanswered(started, false),
+                }
+            }
+            Progress::Expired { started } => {
+                self.target.note_cancellation();
+                self.unanswered(started, true)
+            }
+            // The last sweep may have come too early for this call, and there won't be another.
+            Progress::Waiting(caller) if ledger.is_closed() => {
+                drop(caller);
+                self.unanswered(true, false)
+            }
+            Progress::Waiting(caller) => {
+                self.caller = Some(caller);
+                return Poll::Pending;
+            }
+        })
+    }
+}
+
+impl Drop for Pending {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(caller) = self.caller.take() {
+            drop(caller);
+            self.target.note_cancellation();
+        }
+    }
+}

@@ -1,0 +1,168 @@
+//! A grain's address in this process.
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::atomic::{AtomicBool, fence};
+
+use futures::task::ArcWake;
+use orleans_core::Error;
+use orleans_core::queue::{Duty, Mailbox};
+use smallvec::SmallVec;
+
+use super::admission::Occupancy;
+use super::{Host, Hub, Ledger, Letter};
+use crate::activation::{Activation, Life};
+use crate::grain::GrainType;
+use crate::interface::{Interface, Method};
+
+/// What a reference points to. It outlives the grain's instances.
+///
+/// If the interface is hosted here, the slot is in the catalog and its mailbox is in use.
+/// Otherwise it only names the grain to the router.
+pub(crate) struct Slot {
+    pub(crate) mailbox: Mailbox<Letter, Activation>,
+    pub(crate) occupancy: Occupancy,
+    pub(crate) life: Life,
+    /// Whether its last run was long enough to hold up a lane.
+    pub(super) is_slow: AtomicBool,
+    hub: Arc<Hub>,
+    interface: &'static Interface,
+    /// Its grain type's place in the host's list.
+    hosted_as: Option<u16>,
+    /// Which of a stateless worker's activations it is. Zero for any other grain.
+    worker: u16,
+    key: SmallVec<[u8; 16]>,
+}
+
+impl Slot {
+    pub(crate) fn hosted(hub: &Arc<Hub>, of: &GrainType, key: &[u8], worker: u16) -> Arc<Self> {
+        let mut slot = Self::new(hub, of.interface, key);
+        slot.hosted_as = Some(of.index);
+        slot.worker = worker;
+        Arc::new(slot)
+    }
+
+    pub(crate) fn unhosted(hub: &Arc<Hub>, interface: &'static Interface, key: &[u8]) -> Arc<Self> {
+        Arc::new(Self::new(hub, interface, key))
+    }
+
+    fn new(hub: &Arc<Hub>, interface: &'static Interface, key: &[u8]) -> Self {
+        Self {
+            mailbox: Mailbox::new(Activation::default()),
+            occupancy: Occupancy::default(),
+            life: Life::default(),
+            is_slow: AtomicBool::new(false),
+            hub: hub.clone(),
+            interface,
+            hosted_as: None,
+            worker: 0,
+            key: SmallVec::from_slice(key),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn hub(&self) -> &Arc<Hub> {
+        &self.hub
+    }
+
+    #[inline]
+    pub(crate) fn ledger(&self) -> &Ledger {
+        &self.hub.ledger
+    }
+
+    pub(crate) fn interface(&self) -> &'static Interface {
+        self.interface
+    }
+
+    /// The key's text form.
+    pub(crate) fn key(&self) -> &str {
+        str::from_utf8(&self.key).unwrap_or_default()
+    }
+
+    pub(crate) fn key_bytes(&self) -> &[u8] {
+        &self.key
+    }
+
+    /// The silo and the grain type, if the interface is hosted here.
+    #[inline]
+    pub(crate) fn home(&self) -> Option<(&Host, &GrainType)> {
+        let host = self.hub.host.as_ref()?;
+        Some((host, &host.types[usize::from(self.hosted_as?)]))
+    }
+
+    #[inline]
+    pub(super) fn is(&self, key: &[u8], worker: u16) -> bool {
+        *self.key == *key && self.worker == worker
+    }
+
+    /// Whether only the catalog knows of it, and it holds nothing.
+    pub(super) fn is_unused(this: &Arc<Self>) -> bool {
+        if Arc::strong_count(this) > 1 {
+            return false;
+        }
+        // Pairs with the release of the last other reference, which may have activated it.
+        fence(Acquire);
+        !this.life.is_active() && this.mailbox.is_idle()
+    }
+
+    /// Whether `method` is from this slot's own definition of the interface.
+    #[inline]
+    pub(crate) fn speaks(&self, method: &Method) -> bool {
+        let own = self.interface.methods.get(method.index);
+        own.is_some_and(|own| std::ptr::eq(own, method))
+    }
+
+    /// Adds the names of the grain and of the method or hook to `error`.
+    #[cold]
+    pub(crate) fn name_in(&self, error: Error, turn: &str) -> Error {
+        error.context(format_args!("{self}.{turn}"))
+    }
+
+    /// Does the `duty` that the mailbox gave.
+    #[inline]
+    pub(crate) fn schedule(self: &Arc<Self>, duty: Duty) {
+        if duty == Duty::Schedule
+            && let Some(host) = &self.hub.host
+        {
+            host.io_queue.push(self.clone());
+        }
+    }
+
+    /// Has the activation run, to poll its turns and to notice what has been asked of it.
+    pub(crate) fn rouse(self: &Arc<Self>) {
+        self.schedule(self.mailbox.wake());
+    }
+
+    /// Tells whoever has a call to this grain that its caller has gone.
+    pub(super) fn note_cancellation(self: &Arc<Self>) {
+        // Calls that were queued behind it may be free to start.
+        if !self.mailbox.is_idle() {
+            self.rouse();
+        }
+        if let Some(router) = self.hub.router.get() {
+            router.note_cancellation(self);
+        }
+    }
+
+    pub(super) fn set_slow(&self, is_slow: bool) {
+        self.is_slow.store(is_slow, Relaxed);
+    }
+}
+
+impl ArcWake for Slot {
+    fn wake_by_ref(slot: &Arc<Self>) {
+        slot.rouse();
+    }
+}
+
+/// `interface/key`, fit for a log or a terminal.
+impl fmt::Display for Slot {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/", self.interface.name)?;
+        self.key().chars().try_for_each(|c| match c {
+            '"' | '\'' | '\\' => write!(f, "{c}"),
+            _ => write!(f, "{}", c.escape_debug()),
+        })
+    }
+}

@@ -1,0 +1,204 @@
+//! Timers, and slow work outside turns.
+
+use std::panic::{AssertUnwindSafe, resume_unwind};
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::FutureExt;
+use orleans_core::{ErrorKind, Result};
+use tokio::time::{MissedTickBehavior, interval_at, sleep_until};
+use tokio_util::sync::CancellationToken;
+
+use super::context::{FOREVER, from_now};
+use super::{Context, Grain};
+use crate::activation::{Access, Generation, Job, TurnFuture};
+use crate::dispatch::Slot;
+use crate::interface::Reply;
+
+/// A timer, or spawned work, that ends with its activation. Dropping this handle doesn't stop it.
+#[derive(Clone, Debug)]
+pub struct Timer(CancellationToken);
+
+impl Timer {
+    /// Stops it. A turn that has begun runs on, and no other begins.
+    pub fn cancel(&self) {
+        self.0.cancel();
+    }
+}
+
+/// What a timer can run: an async method or closure that takes `&G` or `&mut G`, and returns `()`
+/// or `Result<()>`. An error is logged.
+///
+/// `M` only tells those forms apart, and is inferred. `A` is what follows the grain in the
+/// arguments: nothing for a timer, and the output for [`Context::spawn`].
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` can't run as a turn of `{G}`",
+    note = "use an async method that takes `&self` or `&mut self` and returns `()` or `Result<()>`, \
+            or a closure such as `async move |grain: &mut Self| ...`"
+)]
+pub trait Turn<'a, G, M, A = ()>: Send + 'static {
+    #[doc(hidden)]
+    const EXCLUSIVE: bool;
+
+    #[doc(hidden)]
+    fn begin(self, grain: Access<'a>, arguments: A) -> TurnFuture<'a>;
+}
+
+mod marker {
+    use super::Result;
+
+    pub struct Exclusive;
+    pub struct Shared;
+
+    pub trait Ending: 'static {
+        fn into_result(self) -> Result<()>;
+    }
+
+    impl Ending for () {
+        fn into_result(self) -> Result<()> {
+            Ok(())
+        }
+    }
+
+    impl Ending for Result<()> {
+        fn into_result(self) -> Result<()> {
+            self
+        }
+    }
+}
+
+macro_rules! turn_form {
+    ($marker:ident, $exclusive:literal, $access:ident, $grain:ty $(, $argument:ident: $type:ident)?) => {
+        impl<'a, G, F, Fut, O $(, $type)?> Turn<'a, G, (marker::$marker, O), ($($type,)?)> for F
+        where
+            G: Grain,
+            F: FnOnce($grain $(, $type)?) -> Fut + Send + 'static,
+            Fut: Future<Output = O> + Send + 'a,
+            O: marker::Ending,
+            $($type: Send + 'static,)?
+        {
+            const EXCLUSIVE: bool = $exclusive;
+
+            fn begin(self, grain: Access<'a>, ($($argument,)?): ($($type,)?)) -> TurnFuture<'a> {
+                let grain = grain.$access();
+                TurnFuture::new(async move {
+                    Reply::done(self(grain $(, $argument)?).await.into_result())
+                })
+            }
+        }
+    };
+}
+
+turn_form!(Exclusive, true, exclusive, &'a mut G);
+turn_form!(Shared, false, shared, &'a G);
+turn_form!(Exclusive, true, exclusive, &'a mut G, output: T);
+
+impl<G: Grain> Context<G> {
+    /// Runs `turn` once, after `delay`. It doesn't keep the grain from idle collection.
+    ///
+    /// A method that sets its own timer again must do so through a plain `fn`, because the compiler
+    /// can't otherwise tell that its future is `Send`:
+    ///
+    /// ```text
+    /// fn arm(&self) { self.cx.after(DELAY, Self::tick); }
+    /// async fn tick(&mut self) { self.arm() }
+    /// ```
+    pub fn after<M, F: for<'a> Turn<'a, G, M>>(&self, delay: Duration, turn: F) -> Timer {
+        let due = from_now(delay);
+        self.in_background(|background| async move {
+            sleep_until(due).await;
+            background.run("timer", turn, || ()).await;
+        })
+    }
+
+    /// Runs `turn` every `period`, which is at least a millisecond, starting one period from now.
+    ///
+    /// Ticks don't drift, and those that are missed while one waits or runs become a single tick.
+    /// They don't keep the grain from idle collection.
+    pub fn every<M, F: for<'a> Turn<'a, G, M> + Clone>(&self, period: Duration, turn: F) -> Timer {
+        let period = period.clamp(Duration::from_millis(1), FOREVER);
+        let first = from_now(period);
+        self.in_background(|background| async move {
+            let mut ticks = interval_at(first, period);
+            ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
+            loop {
+                ticks.tick().await;
+                background.run("timer", turn.clone(), || ()).await;
+            }
+        })
+    }
+
+    /// Runs `work` outside any turn, and then gives its output to `then`, a `&mut self` turn.
+    ///
+    /// The work is dropped when the activation ends, and doesn't keep it from idle collection: use
+    /// [`keep_alive`](Self::keep_alive) for that. If it panics, so does the turn.
+    pub fn spawn<T, M, F>(&self, work: impl Future<Output = T> + Send + 'static, then: F) -> Timer
+    where
+        T: Send + 'static,
+        F: for<'a> Turn<'a, G, M, (T,)>,
+    {
+        self.in_background(|background| async move {
+            let output = AssertUnwindSafe(work).catch_unwind().await;
+            let arguments = || (output.unwrap_or_else(|panic| resume_unwind(panic)),);
+            background.run("spawn", then, arguments).await;
+        })
+    }
+
+    fn in_background<F>(&self, task: impl FnOnce(Background) -> F) -> Timer
+    where
+        F: Future<Output = ()> + Send + 'static,
+    {
+        let hub = self.slot.hub();
+        let life = &self.slot.life;
+        let tied = life.with_ties(self.generation, &hub.contentions, |t| t.ended.child_token());
+        let (Some(stop), Some(host)) = (tied, &hub.host) else {
+            return Timer(CancellationToken::new());
+        };
+        let task = task(Background {
+            slot: self.slot.clone(),
+            generation: self.generation,
+            stop: stop.clone(),
+        });
+        let task = stop.clone().run_until_cancelled_owned(task);
+        host.io_queue.runtime().spawn(task);
+        Timer(stop)
+    }
+}
+
+/// A task's way to run turns on the instance that started it.
+struct Background {
+    slot: Arc<Slot>,
+    generation: Generation,
+    stop: CancellationToken,
+}
+
+impl Background {
+    async fn run<G, M, A, F: for<'a> Turn<'a, G, M, A>>(
+        &self,
+        name: &'static str,
+        turn: F,
+        arguments: impl FnOnce() -> A + Send + 'static,
+    ) {
+        let stop = self.stop.clone();
+        let job = Job {
+            name,
+            exclusive: <F as Turn<'static, G, M, A>>::EXCLUSIVE,
+            generation: Some(self.generation),
+            begin: Box::new(move |grain| {
+                TurnFuture::new(async move {
+                    // A turn may have cancelled the timer while this one was queued.
+                    if stop.is_cancelled() {
+                        return Reply::Done;
+                    }
+                    let turn = turn.begin(grain, arguments());
+                    turn.await
+                })
+            }),
+        };
+        if let Reply::Error(error) = self.slot.clone().run_job(job).await
+            && error.kind() != ErrorKind::ShuttingDown
+        {
+            tracing::warn!(grain = %self.slot, turn = name, %error, "a turn with no caller failed");
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! A grain's handle on its own activation and on the silo.
+
+use std::any::{TypeId, type_name};
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use orleans_core::key::{self, IntoKey};
+use orleans_core::{Error, ErrorKind, Result};
+use tokio::time::Instant;
+
+use super::Grain;
+use crate::GrainRef;
+use crate::activation::{Generation, Stop};
+use crate::dispatch::Slot;
+use crate::reference::Reference;
+
+/// What [`Grain::activate`] is given. A grain that needs it later keeps it in a field.
+///
+/// It belongs to one instance. After that instance has ended, it can still make references, but
+/// its timers never fire and its requests do nothing.
+pub struct Context<G: Grain> {
+    key: <G::Ref as GrainRef>::Key,
+    pub(crate) slot: Arc<Slot>,
+    pub(crate) generation: Generation,
+}
+
+impl<G: Grain> Context<G> {
+    pub(super) fn new(slot: Arc<Slot>, generation: Generation) -> Result<Self> {
+        Ok(Self {
+            key: key::parse(slot.key())?,
+            slot,
+            generation,
+        })
+    }
+
+    /// This grain's key.
+    pub fn key(&self) -> &<G::Ref as GrainRef>::Key {
+        &self.key
+    }
+
+    /// A reference to this grain, for others to call.
+    pub fn this(&self) -> G::Ref {
+        Reference::to(self.key.clone(), self.slot.clone())
+    }
+
+    /// A reference to another grain. It never fails, and nothing happens until a call.
+    #[inline]
+    pub fn grain<R: GrainRef>(&self, key: impl IntoKey<R::Key>) -> R {
+        Reference::through(self.slot.hub(), key.into_key())
+    }
+
+    /// The value that [`SiloBuilder::service`](crate::SiloBuilder::service) was given for this
+    /// type. It fails as `Config` if there was none.
+    pub fn service<T: Send + Sync + 'static>(&self) -> Result<Arc<T>> {
+        let host = self.slot.hub().host.as_ref();
+        let service = host.and_then(|host| host.services.get(&TypeId::of::<T>()));
+        let service = service.and_then(|service| service.clone().downcast().ok());
+        service.ok_or_else(|| {
+            let name = type_name::<T>();
+            let message = format_args!("no service `{name}` was given to `SiloBuilder::service`");
+            Error::not_run(ErrorKind::Config, message)
+        })
+    }
+
+    /// Ends this instance once its running turns have. Queued calls go to a fresh one.
+    pub fn deactivate(&self) {
+        if self.slot.life.request(self.generation, Stop::Deactivate) {
+            self.slot.rouse();
+        }
+    }
+
+    /// Keeps this instance from idle collection for `duration` from now, in place of any earlier
+    /// such request.
+    pub fn keep_alive(&self, duration: Duration) {
+        let until = Some(from_now(duration));
+        let (life, contentions) = (&self.slot.life, &self.slot.hub().contentions);
+        life.with_ties(self.generation, contentions, |ties| ties.kept_until = until);
+    }
+}
+
+/// A century, which stands in for times that an `Instant` can't hold.
+pub(super) const FOREVER: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
+
+pub(super) fn from_now(duration: Duration) -> Instant {
+    Instant::now() + duration.min(FOREVER)
+}
+
+impl<G: Grain> Clone for Context<G> {
+    fn clone(&self) -> Self {
+        Self {
+            key: self.key.clone(),
+            slot: self.slot.clone(),
+            generation: self.generation,
+        }
+    }
+}
+
+impl<G: Grain> fmt::Debug for Context<G> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Context({})", self.slot)
+    }
+}

@@ -1,0 +1,88 @@
+//! A type of grain as the silo holds it, with the type itself erased.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::task::Poll;
+use std::time::Duration;
+
+use orleans_core::queue::Contentions;
+use orleans_core::{Error, ErrorKind, Outcome, Result};
+
+use super::{Context, DeactivationReason, Grain, GrainOptions};
+use crate::GrainRef;
+use crate::activation::{Access, Generation, Instance, TurnFuture};
+use crate::dispatch::{Catalog, Hub, Slot};
+use crate::interface::{Dispatch, Interface, Invocation, Parcel, Reply};
+
+pub(crate) struct GrainType {
+    /// Its place in the host's list.
+    pub(crate) index: u16,
+    pub(crate) interface: &'static Interface,
+    pub(crate) options: GrainOptions,
+    pub(crate) catalog: Catalog,
+    /// Its reply is a `Box<Instance>`.
+    pub(crate) activate: fn(&Arc<Slot>, Generation, Duration) -> TurnFuture<'static>,
+    /// Starts the method at an index.
+    pub(crate) call: fn(Access<'_>, usize, Parcel) -> TurnFuture<'_>,
+    pub(crate) deactivate: fn(Access<'_>, DeactivationReason, Duration) -> TurnFuture<'_>,
+}
+
+impl GrainType {
+    pub(crate) fn of<G: Grain>(index: u16, contentions: &Contentions) -> Self {
+        Self {
+            index,
+            interface: G::Ref::__interface(),
+            options: G::options(),
+            catalog: Catalog::new(contentions),
+            activate: activate::<G>,
+            call: |grain, method, arguments| {
+                G::Ref::dispatch(Invocation::new(grain, method, arguments))
+            },
+            deactivate: deactivate::<G>,
+        }
+    }
+
+    /// The slot for a key of at most the longest length, in its one spelling.
+    #[inline]
+    pub(crate) fn slot(&self, hub: &Arc<Hub>, key: &[u8], worker: u16) -> Arc<Slot> {
+        let make = || Slot::hosted(hub, self, key, worker);
+        self.catalog.get_or_insert(key, worker, make)
+    }
+}
+
+fn activate<G: Grain>(
+    slot: &Arc<Slot>,
+    generation: Generation,
+    timeout: Duration,
+) -> TurnFuture<'static> {
+    let slot = slot.clone();
+    TurnFuture::new(async move {
+        let make = async { G::activate(Context::new(slot, generation)?).await };
+        match within(timeout, make).await {
+            Ok(grain) => Reply::Value(Parcel::new::<Box<Instance>>(Box::new(grain))),
+            Err(error) => Reply::Error(error),
+        }
+    })
+}
+
+fn deactivate<G: Grain>(
+    grain: Access<'_>,
+    reason: DeactivationReason,
+    timeout: Duration,
+) -> TurnFuture<'_> {
+    let grain = grain.exclusive::<G>();
+    TurnFuture::new(async move { Reply::done(within(timeout, grain.on_deactivate(reason)).await) })
+}
+
+/// Bounds a hook's time. Most hooks never wait, and for those it sets no timer.
+async fn within<T>(timeout: Duration, hook: impl Future<Output = Result<T>>) -> Result<T> {
+    let mut hook = pin!(hook);
+    if let Poll::Ready(result) = futures::poll!(&mut hook) {
+        return result;
+    }
+    let finished = Box::pin(tokio::time::timeout(timeout, hook)).await;
+    finished.unwrap_or_else(|_| {
+        let message = format_args!("the hook did not finish within {timeout:?}");
+        Err(Error::new(ErrorKind::Timeout, Outcome::Unknown, message))
+    })
+}

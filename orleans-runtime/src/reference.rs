@@ -1,0 +1,148 @@
+//! References to grains, and their text form `interface/key`.
+
+use std::cell::RefCell;
+use std::fmt::{self, Debug};
+use std::hash::Hash;
+use std::sync::{Arc, OnceLock};
+
+use orleans_core::key::{self, Key, KeyText};
+use serde::de::{DeserializeOwned, Error as _};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::Call;
+use crate::dispatch::{Hub, Slot};
+use crate::interface::{Failure, Interface, Parcel, Reply, Value};
+
+/// A handle for calling one grain, wherever it is and whether or not it is active.
+///
+/// `#[orleans::interface]` writes a type that implements this. References are cheap to clone,
+/// compare by key, and can be stored in state or passed in calls. One serializes as the string
+/// `interface/key`.
+pub trait GrainRef:
+    Clone + Eq + Ord + Hash + Debug + Send + Sync + Serialize + DeserializeOwned + 'static
+{
+    /// The type of the grain's key.
+    type Key: Key;
+
+    /// The interface's name on the wire and in the store.
+    const INTERFACE: &'static str;
+
+    /// The grain's key.
+    fn key(&self) -> &Self::Key {
+        &self.__reference().key
+    }
+
+    #[doc(hidden)]
+    fn __interface() -> &'static Interface;
+    #[doc(hidden)]
+    fn __new(reference: Reference<Self::Key>) -> Self;
+    #[doc(hidden)]
+    fn __reference(&self) -> &Reference<Self::Key>;
+}
+
+/// What every generated reference wraps.
+#[derive(Clone)]
+pub struct Reference<K> {
+    key: K,
+    /// Empty in a reference that was decoded outside the runtime, until it is attached.
+    slot: OnceLock<Arc<Slot>>,
+}
+
+impl<K: Key> Reference<K> {
+    pub(crate) fn to<R: GrainRef<Key = K>>(key: K, slot: Arc<Slot>) -> R {
+        let slot = OnceLock::from(slot);
+        R::__new(Self { key, slot })
+    }
+
+    #[inline]
+    pub(crate) fn through<R: GrainRef<Key = K>>(hub: &Arc<Hub>, key: K) -> R {
+        let slot = hub.slot(R::__interface(), KeyText::of(&key).as_bytes());
+        Self::to(key, slot)
+    }
+
+    /// Gives a detached reference the slot of `attached`.
+    pub(crate) fn adopt(&self, attached: &Self) {
+        if let Some(slot) = attached.slot.get() {
+            self.slot.get_or_init(|| slot.clone());
+        }
+    }
+
+    /// Prepares a call to the method at `index` of `interface`.
+    #[inline]
+    pub fn call<A: Send + 'static, T: Value, E: Failure>(
+        &self,
+        interface: &'static Interface,
+        index: usize,
+        arguments: A,
+    ) -> Call<T, E> {
+        let method = &interface.methods[index];
+        match self.slot.get() {
+            Some(slot) => Call::new(slot, method, Parcel::new(arguments), Reply::into_result),
+            None => Call::detached(&self.text(interface), method, Reply::into_result),
+        }
+    }
+
+    fn text(&self, interface: &Interface) -> String {
+        let key = KeyText::of(&self.key);
+        let key = String::from_utf8_lossy(key.as_bytes());
+        format!("{}/{key}", interface.name)
+    }
+
+    /// Writes the reference for people.
+    pub fn debug(&self, type_name: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple(type_name).field(&self.key).finish()
+    }
+
+    /// Writes `interface/key`.
+    pub fn serialize<S: Serializer>(
+        &self,
+        interface: &Interface,
+        serializer: S,
+    ) -> Result<S::Ok, S::Error> {
+        // What could not be read back must not be written.
+        key::check_length(KeyText::of(&self.key).as_bytes()).map_err(serde::ser::Error::custom)?;
+        serializer.serialize_str(&self.text(interface))
+    }
+
+    /// Reads `interface/key`.
+    pub fn deserialize<'de, R: GrainRef<Key = K>, D: Deserializer<'de>>(
+        deserializer: D,
+    ) -> Result<R, D::Error> {
+        let text = String::deserialize(deserializer)?;
+        let Some(key) = text
+            .strip_prefix(R::INTERFACE)
+            .and_then(|rest| rest.strip_prefix('/'))
+        else {
+            let (interface, found) = (R::INTERFACE, text.escape_debug());
+            return Err(D::Error::custom(format_args!(
+                "expected a reference of the form `{interface}/key`, found `{found}`"
+            )));
+        };
+        let key = key::parse(key).map_err(D::Error::custom)?;
+        Ok(DECODING_FOR.with_borrow(|hub| match hub {
+            Some(hub) => Self::through(hub, key),
+            None => R::__new(Self {
+                key,
+                slot: OnceLock::new(),
+            }),
+        }))
+    }
+}
+
+thread_local! {
+    static DECODING_FOR: RefCell<Option<Arc<Hub>>> = const { RefCell::new(None) };
+}
+
+/// Runs `decode`, and attaches every reference that it decodes to `hub`.
+pub(crate) fn decoding_for<T>(hub: &Arc<Hub>, decode: impl FnOnce() -> T) -> T {
+    struct Restore(Option<Arc<Hub>>);
+
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            DECODING_FOR.set(self.0.take());
+        }
+    }
+
+    let _restore = Restore(DECODING_FOR.replace(Some(hub.clone())));
+    decode()
+}

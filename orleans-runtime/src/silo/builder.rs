@@ -1,0 +1,106 @@
+//! Describing and starting a silo.
+
+use std::any::{Any, TypeId};
+use std::fmt;
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+use orleans_core::queue::Contentions;
+use orleans_core::{Error, ErrorKind, Result};
+use tokio_util::sync::CancellationToken;
+
+use super::shutdown::{self, StopOnDrop};
+use super::{Silo, SiloConfig, check_range};
+use crate::Grain;
+use crate::activation::{collect_idle, detect_deadlocks};
+use crate::dispatch::{Host, Hub};
+use crate::grain::GrainType;
+
+/// What a silo will host, and how.
+#[derive(Default)]
+#[must_use]
+pub struct SiloBuilder {
+    grains: Vec<fn(u16, &Contentions) -> GrainType>,
+    services: HashMap<TypeId, Arc<dyn Any + Send + Sync>>,
+    config: SiloConfig,
+}
+
+impl SiloBuilder {
+    /// Hosts grains of the type `G`. Each interface may have one such type.
+    pub fn grain<G: Grain>(mut self) -> Self {
+        self.grains.push(GrainType::of::<G>);
+        self
+    }
+
+    /// Shares `service` with every grain, through [`Context::service`](crate::Context::service).
+    /// It replaces any earlier one of its type.
+    pub fn service<T: Send + Sync + 'static>(mut self, service: T) -> Self {
+        self.services.insert(TypeId::of::<T>(), Arc::new(service));
+        self
+    }
+
+    /// Replaces the default settings.
+    pub fn config(mut self, config: SiloConfig) -> Self {
+        self.config = config;
+        self
+    }
+
+    /// Starts the silo on the current tokio runtime, which must have its timers enabled.
+    ///
+    /// It fails as `Config`, naming the setting, if one is wrong.
+    pub async fn start(self) -> Result<Silo> {
+        self.config.check()?;
+        let contentions = Contentions::default();
+        let types = self.grain_types(&contentions)?;
+        let call_timeout = self.config.call_timeout;
+        let host = Host::new(self.config, types, self.services, &contentions)?;
+        let hub = Hub::new(Some(host), call_timeout, contentions);
+        let stop_serving = CancellationToken::new();
+        let silo = StopOnDrop(hub.clone());
+        Ok(Silo {
+            hub,
+            task: tokio::spawn(serve(silo, stop_serving.clone())),
+            keep_serving: stop_serving.drop_guard(),
+        })
+    }
+
+    fn grain_types(&self, contentions: &Contentions) -> Result<Box<[GrainType]>> {
+        check_range("the number of grain types", self.grains.len(), 0..=65_535)?;
+        let mut names = HashSet::default();
+        let types = self.grains.iter().zip(0..).map(|(make, index)| {
+            let grain_type = make(index, contentions);
+            let name = grain_type.interface.name;
+            if !names.insert(name) {
+                let message = format_args!("two types of grain host the interface `{name}`");
+                return Err(Error::not_run(ErrorKind::Config, message));
+            }
+            let checked = grain_type.options.check();
+            checked.map_err(|error| error.context(format_args!("the options of `{name}`")))?;
+            Ok(grain_type)
+        });
+        types.collect()
+    }
+}
+
+/// The silo's own task: its housekeeping, and then its shutdown.
+async fn serve(silo: StopOnDrop, stop_serving: CancellationToken) {
+    let Some(host) = &silo.0.host else { return };
+    let collectors = futures::future::join_all(host.types.iter().map(collect_idle));
+    let housekeeping = futures::future::join(collectors, detect_deadlocks(&host.deadlocks));
+    let life = async {
+        stop_serving.cancelled().await;
+        shutdown::drain(host).await;
+    };
+    tokio::select! {
+        _ = housekeeping => {}
+        () = life => {}
+    }
+}
+
+impl fmt::Debug for SiloBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SiloBuilder")
+            .field("config", &self.config)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,117 @@
+//! Settings for a whole silo.
+
+use std::fmt::Debug;
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use orleans_core::queue::QueueKind;
+use orleans_core::{Error, ErrorKind, Result};
+
+/// A silo's settings. A value out of range fails the silo's start.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct SiloConfig {
+    pub(crate) call_timeout: Duration,
+    pub(crate) activate_timeout: Duration,
+    pub(crate) deactivate_timeout: Duration,
+    pub(crate) drain_timeout: Duration,
+    pub(crate) max_activations: usize,
+    pub(crate) lanes: Option<usize>,
+    pub(crate) queue: QueueKind,
+}
+
+impl SiloConfig {
+    /// The defaults.
+    pub fn new() -> Self {
+        let timeout = Duration::from_secs(30);
+        Self {
+            call_timeout: timeout,
+            activate_timeout: timeout,
+            deactivate_timeout: timeout,
+            drain_timeout: timeout,
+            max_activations: 1 << 24,
+            lanes: None,
+            queue: QueueKind::default(),
+        }
+    }
+
+    /// How long a call made in this silo waits, unless it sets or inherits a deadline. The default
+    /// is 30 s.
+    pub fn call_timeout(mut self, timeout: Duration) -> Self {
+        self.call_timeout = timeout;
+        self
+    }
+
+    /// How long `activate` may take. The default is 30 s.
+    pub fn activate_timeout(mut self, timeout: Duration) -> Self {
+        self.activate_timeout = timeout;
+        self
+    }
+
+    /// How long `on_deactivate` may take. The default is 30 s.
+    pub fn deactivate_timeout(mut self, timeout: Duration) -> Self {
+        self.deactivate_timeout = timeout;
+        self
+    }
+
+    /// How long a shutdown waits for running and queued calls. The default is 30 s.
+    pub fn drain_timeout(mut self, timeout: Duration) -> Self {
+        self.drain_timeout = timeout;
+        self
+    }
+
+    /// How many grains may be active. A call that needs one more is refused as `Overloaded`. The
+    /// default is 16,777,216.
+    pub fn max_activations(mut self, activations: usize) -> Self {
+        self.max_activations = activations;
+        self
+    }
+
+    /// Caps how many turns run in parallel. The default, and the most, is one for each worker of
+    /// the runtime.
+    ///
+    /// Direct turns, and turns that have blocked their thread for over 5 ms, don't count against it.
+    pub fn lanes(mut self, lanes: usize) -> Self {
+        self.lanes = Some(lanes);
+        self
+    }
+
+    /// What the IO queue's lanes are made of. The default is the lock-free ring.
+    pub fn queue(mut self, kind: QueueKind) -> Self {
+        self.queue = kind;
+        self
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        for (name, timeout) in [
+            ("call_timeout", self.call_timeout),
+            ("activate_timeout", self.activate_timeout),
+            ("deactivate_timeout", self.deactivate_timeout),
+        ] {
+            check_range(name, timeout, Duration::from_millis(1)..=Duration::MAX)?;
+        }
+        check_range("max_activations", self.max_activations, 1..=usize::MAX)?;
+        check_range("lanes", self.lanes.unwrap_or(1), 1..=4096)
+    }
+}
+
+impl Default for SiloConfig {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+/// Fails as `Config`, naming the setting, if `value` is outside `range`.
+pub(crate) fn check_range<T: PartialOrd + Debug>(
+    name: &str,
+    value: T,
+    range: RangeInclusive<T>,
+) -> Result<()> {
+    let (side, bound) = match range.into_inner() {
+        (least, _) if value < least => ("least", least),
+        (_, most) if value > most => ("most", most),
+        _ => return Ok(()),
+    };
+    let message = format_args!("`{name}` is {value:?}, but must be at {side} {bound:?}");
+    Err(Error::not_run(ErrorKind::Config, message))
+}

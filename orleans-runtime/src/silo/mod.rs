@@ -1,0 +1,79 @@
+//! The host of grains.
+
+mod builder;
+mod config;
+mod shutdown;
+mod stats;
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use orleans_core::Result;
+use tokio::task::JoinHandle;
+use tokio_util::sync::DropGuard;
+
+pub use self::builder::SiloBuilder;
+pub use self::config::SiloConfig;
+pub(crate) use self::config::check_range;
+pub use self::stats::Stats;
+use crate::Client;
+use crate::dispatch::Hub;
+
+/// Hosts grains, on the tokio runtime that started it.
+///
+/// It shares nothing with other silos in the process. Dropping it shuts it down in the background.
+#[must_use = "a silo shuts down when it is dropped"]
+pub struct Silo {
+    hub: Arc<Hub>,
+    /// Dropping it asks the silo's task to shut down.
+    keep_serving: DropGuard,
+    task: JoinHandle<()>,
+}
+
+impl Silo {
+    /// Begins to describe a silo.
+    pub fn builder() -> SiloBuilder {
+        SiloBuilder::default()
+    }
+
+    /// A client inside this silo. Its calls to grains here are moved, never serialized.
+    pub fn client(&self) -> Client {
+        let hub = self.hub.clone();
+        Client { hub }
+    }
+
+    /// The silo's counters as they stand.
+    pub fn stats(&self) -> Stats {
+        let mut stats = Stats {
+            lock_contentions: self.hub.contentions.get(),
+            ..Stats::default()
+        };
+        if let Some(host) = &self.hub.host {
+            stats.activations = host.activations.load(Relaxed) as u64;
+            host.io_queue.add_counts(&mut stats);
+        }
+        stats
+    }
+
+    /// Stops admitting calls, finishes those that it has, and deactivates every grain.
+    ///
+    /// Turns that are still running after [`SiloConfig::drain_timeout`] are cut short.
+    pub async fn shutdown(self) -> Result<()> {
+        if let Some(host) = &self.hub.host {
+            host.advance_to(crate::dispatch::Phase::Draining);
+        }
+        drop(self.keep_serving);
+        match self.task.await {
+            Err(error) if error.is_panic() => Err(crate::activation::panicked(error.into_panic())),
+            // If the silo's runtime has gone, so has the silo.
+            _ => Ok(()),
+        }
+    }
+}
+
+impl fmt::Debug for Silo {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Silo").finish_non_exhaustive()
+    }
+}
