@@ -6,6 +6,7 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 
 use crate::report::{Output, Report, printable};
+use crate::{activate, compare, counts, fanout, hog, ping};
 
 /// Benchmarks of Orleans for Rust.
 #[derive(Debug, Parser)]
@@ -17,13 +18,42 @@ struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
+    /// Many callers each await an empty method, beside a hand-written tokio actor
+    ConcurrentPing(ping::Args),
+    /// Decide whether one revision, or one setting, is slower than another
+    Compare(compare::Args),
+    /// Measure how often compare flags a known slowdown, and how often identical builds
+    Calibrate(compare::calibrate::Args),
+    /// Check allocations and work items for each call against limits, without timing anything
+    Counts(counts::Args),
+    /// Activations a second, memory and CPU of idle grains, and memory after collection
+    Activate(activate::Args),
+    /// Calls that spread through a tree of grains
+    Fanout(fanout::Args),
+    /// The latency of quiet grains beside one that blocks its thread
+    Hog(hog::Args),
     /// Describe this machine as the reports do
     Machine(Output),
+    /// Run slices of concurrent-ping on command, for compare
+    #[command(hide = true)]
+    Slices(ping::Settings),
+    /// Take one measurement, for activate
+    #[command(hide = true)]
+    Probe(activate::probe::Args),
 }
 
 impl Command {
     fn run(self) -> Result<ExitCode> {
         match self {
+            Self::ConcurrentPing(args) => ping::run(&args)?,
+            Self::Compare(args) => return compare::run(&args),
+            Self::Calibrate(args) => return compare::calibrate::run(&args),
+            Self::Counts(args) => return counts::run(&args),
+            Self::Activate(args) => activate::run(&args)?,
+            Self::Fanout(args) => fanout::run(&args)?,
+            Self::Hog(args) => hog::run(&args)?,
+            Self::Slices(settings) => compare::serve(&settings)?,
+            Self::Probe(args) => activate::probe::run(&args)?,
             Self::Machine(output) => output.publish(&Report::new("Machine"))?,
         }
         Ok(ExitCode::SUCCESS)

@@ -3,13 +3,37 @@
 use std::time::Duration;
 
 use hdrhistogram::Histogram;
+use serde::{Deserialize, Serialize};
 
 /// Longer latencies are recorded as this.
 const LONGEST_NS: u64 = 3_600_000_000_000;
 
 /// A histogram of latencies, exact to 1%. Recording never allocates.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(from = "Buckets", into = "Buckets")]
 pub struct Latencies(Histogram<u64>);
+
+/// Nanoseconds, and how often they were seen.
+type Buckets = Vec<(u64, u64)>;
+
+impl From<Latencies> for Buckets {
+    fn from(latencies: Latencies) -> Self {
+        let buckets = latencies.0.iter_recorded();
+        buckets
+            .map(|bucket| (bucket.value_iterated_to(), bucket.count_at_value()))
+            .collect()
+    }
+}
+
+impl From<Buckets> for Latencies {
+    fn from(buckets: Buckets) -> Self {
+        let mut latencies = Self::default();
+        for (nanoseconds, count) in buckets {
+            latencies.0.saturating_record_n(nanoseconds, count);
+        }
+        latencies
+    }
+}
 
 impl Default for Latencies {
     fn default() -> Self {

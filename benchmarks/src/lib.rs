@@ -3,10 +3,21 @@
 //! The library exists so that the peer benchmarks can share the harness. Its stable interface is
 //! the command line and the JSON it writes, not these items.
 
+mod activate;
 pub mod allocations;
 pub mod cli;
+mod compare;
+mod counts;
+mod fanout;
+pub mod flag;
+mod hog;
 pub mod latency;
+pub mod load;
 pub mod machine;
+pub mod ping;
 pub mod progress;
 pub mod report;
+pub mod rounds;
+pub mod silo;
+pub mod statistics;
 pub mod usage;

@@ -74,3 +74,12 @@ pub fn trim_heap() {
         libc::malloc_trim(0);
     }
 }
+
+/// Makes this thread's sleeps end on time; Linux otherwise lets them run 50 µs over.
+pub fn sharpen_sleep() {
+    #[cfg(target_os = "linux")]
+    // SAFETY: this `prctl` takes one integer and touches no memory.
+    unsafe {
+        libc::prctl(libc::PR_SET_TIMERSLACK, 1 as libc::c_ulong);
+    }
+}

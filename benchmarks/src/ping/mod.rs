@@ -1,0 +1,141 @@
+//! `concurrent-ping`: many callers, each awaiting an empty method again and again.
+
+mod grains;
+mod mode;
+mod tcp_echo;
+pub(crate) mod tokio_actor;
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use bytes::Bytes;
+use serde::Serialize;
+
+pub use mode::Mode;
+
+use crate::load::Pace;
+use crate::report::{Output, Report, figure};
+use crate::silo::SiloFlags;
+use crate::{flag, rounds};
+
+/// Half the default limit on a message, which leaves ample room for the rest of it.
+const LARGEST_PAYLOAD: u64 = 8 << 20;
+
+/// Each mode and the row that it is read against.
+const RATIOS: [(Mode, Mode); 4] = [
+    (Mode::Hosted, Mode::TokioActor),
+    (Mode::HostedDirect, Mode::TokioActor),
+    (Mode::Hot, Mode::TokioHot),
+    (Mode::FreshReference, Mode::Hosted),
+];
+
+/// The flags of `concurrent-ping`.
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// The rows to measure
+    #[arg(
+        long,
+        value_delimiter = ',',
+        default_value = "hosted,hosted-direct,hot,fresh-reference,tokio-actor,tokio-hot"
+    )]
+    mode: Vec<Mode>,
+    /// How long to measure each mode
+    #[arg(long, default_value = "3", value_parser = flag::seconds(0.01))]
+    seconds: Duration,
+    #[command(flatten)]
+    settings: Settings,
+    #[command(flatten)]
+    output: Output,
+}
+
+/// Everything that shapes a mode's load. `compare` takes these flags for each side.
+#[derive(Clone, Debug, Serialize, clap::Args)]
+#[command(about = None, long_about = None)]
+pub struct Settings {
+    /// The number of callers
+    #[arg(long, value_name = "N", default_value_t = 100, value_parser = flag::count(1..=1_000_000))]
+    pub concurrency: usize,
+    /// Send this many bytes with each call, and get them back
+    #[arg(long, value_name = "N", default_value_t = 0, value_parser = flag::count(0..=LARGEST_PAYLOAD))]
+    pub payload_bytes: usize,
+    /// Busy work in the grain for each call, in nanoseconds
+    #[arg(long, value_name = "N", default_value_t = 0.0, value_parser = flag::number(0.0..=1e9))]
+    pub work_ns: f64,
+    /// Open loop: make this many calls a second in all, and time each from when it was due
+    #[arg(long, value_name = "R", value_parser = flag::number(10.0..=1e9))]
+    pub rate: Option<f64>,
+    /// The silo's flags.
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub silo: SiloFlags,
+}
+
+impl Settings {
+    /// Empty calls in a closed loop.
+    pub fn plain(concurrency: usize, silo: SiloFlags) -> Self {
+        Self {
+            concurrency,
+            payload_bytes: 0,
+            work_ns: 0.0,
+            rate: None,
+            silo,
+        }
+    }
+
+    /// When the callers call. Every call is timed where calls are certain to be slow.
+    pub fn pace(&self) -> Pace {
+        match self.rate {
+            Some(rate) => Pace::Open(rate),
+            None if self.work_ns >= 1e5 => Pace::ClosedSlow,
+            None => Pace::Closed,
+        }
+    }
+
+    /// A new payload. Each caller needs its own, or they would all write one reference count.
+    pub fn payload(&self) -> Bytes {
+        vec![0xa5; self.payload_bytes].into()
+    }
+
+    /// The settings as a sentence.
+    pub fn describe(&self) -> String {
+        let Self {
+            concurrency,
+            payload_bytes,
+            work_ns,
+            rate,
+            silo,
+        } = self;
+        let parts = [
+            Some(format!(
+                "{concurrency} callers on {} workers, {} queue",
+                silo.workers, silo.queue
+            )),
+            silo.lanes.map(|lanes| format!("{lanes} lanes")),
+            (*payload_bytes > 0).then(|| format!("{payload_bytes} bytes each way")),
+            (*work_ns > 0.0).then(|| format!("{} of work a call", figure::nanos(*work_ns))),
+            rate.map(|rate| format!("open loop at {} calls/s", figure::count(rate))),
+        ];
+        parts.into_iter().flatten().collect::<Vec<_>>().join(", ") + "."
+    }
+}
+
+/// Measures the modes side by side and publishes the report.
+pub fn run(args: &Args) -> Result<()> {
+    let start = |mode: Mode| Ok((mode.to_string(), mode.start(&args.settings).context(mode)?));
+    let loads = Mode::distinct(&args.mode)
+        .into_iter()
+        .map(start)
+        .collect::<Result<_>>()?;
+    let series = rounds::interleave(loads, args.seconds)?;
+
+    let mut report = Report::new("ConcurrentPing");
+    report.note(args.settings.describe());
+    report.field("settings", &args.settings)?;
+    rounds::describe(&series, &mut report)?;
+    if args.settings.rate.is_none() {
+        let pairs = RATIOS.map(|(mode, reference)| (mode.to_string(), reference.to_string()));
+        rounds::describe_ratios(&series, &pairs, &mut report)?;
+    }
+    args.output.publish(&report)?;
+    rounds::require_answers(&series)
+}

@@ -1,0 +1,64 @@
+//! The rows of `concurrent-ping`.
+
+use std::fmt;
+
+use anyhow::Result;
+use clap::ValueEnum;
+
+use super::{Settings, grains, tcp_echo, tokio_actor};
+use crate::load::Load;
+
+/// Who calls what.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, ValueEnum)]
+pub enum Mode {
+    /// Callers in the silo, each with its own grain, through the IO queue
+    Hosted,
+    /// The same, with direct turns
+    HostedDirect,
+    /// Callers in the silo, all with one grain
+    Hot,
+    /// Callers in the silo, with a new reference for every call, over 100,000 live grains
+    FreshReference,
+    /// Reference: a tokio task for each caller, with an unbounded mpsc and a oneshot
+    TokioActor,
+    /// Reference: one such task for all callers
+    TokioHot,
+    /// Reference: bytes echoed over loopback TCP, on a connection for each caller
+    TcpEcho,
+}
+
+impl Mode {
+    /// Starts the mode's system and its callers, on threads of their own.
+    pub fn start(self, settings: &Settings) -> Result<Load> {
+        let own = |caller| caller;
+        match self {
+            Self::Hosted => grains::hosted::<false>(settings, own),
+            Self::HostedDirect => grains::hosted::<true>(settings, own),
+            Self::Hot => grains::hosted::<false>(settings, |_| 0),
+            Self::FreshReference => grains::fresh_reference(settings),
+            Self::TokioActor => tokio_actor::load(settings, settings.concurrency),
+            Self::TokioHot => tokio_actor::load(settings, 1),
+            Self::TcpEcho => tcp_echo::load(settings),
+        }
+    }
+
+    /// `modes` in their order, without repeats.
+    pub fn distinct(modes: &[Self]) -> Vec<Self> {
+        let mut seen = std::collections::HashSet::new();
+        modes
+            .iter()
+            .copied()
+            .filter(|&mode| seen.insert(mode))
+            .collect()
+    }
+}
+
+impl fmt::Display for Mode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(
+            self.to_possible_value()
+                .expect("no mode is skipped")
+                .get_name(),
+        )
+    }
+}

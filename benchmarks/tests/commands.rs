@@ -1,0 +1,189 @@
+//! The command as a user runs it. These check what is counted and reported, never how fast.
+
+use std::process::{Command, Output};
+
+use serde_json::Value;
+
+fn bench(line: &str) -> Output {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_orleans-bench"));
+    command.args(shlex::split(line).unwrap()).output().unwrap()
+}
+
+/// The JSON report of a run that ends with `status`.
+fn report(line: &str, status: i32) -> Value {
+    let output = bench(&format!("{line} --json -"));
+    assert_eq!(
+        output.status.code(),
+        Some(status),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
+    let report: Value = serde_json::from_slice(&output.stdout).unwrap();
+    assert_eq!(report["schema"], 1);
+    assert!(report["machine"]["cores"].as_u64() >= Some(1));
+    report
+}
+
+fn rows(report: &Value) -> &[Value] {
+    report["results"].as_array().unwrap()
+}
+
+fn row<'a>(report: &'a Value, name: &str) -> &'a Value {
+    rows(report).iter().find(|row| row["name"] == name).unwrap()
+}
+
+fn number(row: &Value, field: &str) -> f64 {
+    row[field]
+        .as_f64()
+        .unwrap_or_else(|| panic!("no {field} in {row}"))
+}
+
+#[test]
+fn every_default_mode_answers_and_counts_its_own_path() {
+    let report = report("concurrent-ping --seconds 0.2 --workers 2", 0);
+    assert_eq!(rows(&report).len(), 6);
+    for row in rows(&report) {
+        assert!(number(row, "calls") > 0.0 && row["failures"] == 0, "{row}");
+        assert!(
+            number(row, "calls_per_s") > 0.0 && number(row, "cpu_ns_per_call") > 0.0,
+            "{row}"
+        );
+        assert!(number(row, "p50_us") <= number(row, "p99_us"), "{row}");
+    }
+    let (hosted, direct) = (row(&report, "hosted"), row(&report, "hosted-direct"));
+    assert!(number(hosted, "completed_work_items") > 0.0 && hosted["direct_turns"] == 0);
+    assert!(number(direct, "direct_turns") > 0.0);
+    // Its one allocation is the oneshot, so the harness adds none.
+    assert!((number(row(&report, "tokio-actor"), "allocs_per_call") - 1.0).abs() < 0.1);
+    assert_eq!(report["ratios"][0]["reference"], "tokio-actor");
+}
+
+#[test]
+fn an_open_loop_makes_the_calls_asked_for_with_their_payload_and_work() {
+    let flags = "--rate 200 --seconds 0.3 --concurrency 3 --payload-bytes 70000 --work-ns 1000 --queue mutex --lanes 1";
+    let report = report(
+        &format!("concurrent-ping --mode hosted,hot,tcp-echo,hosted {flags}"),
+        0,
+    );
+    assert_eq!(rows(&report).len(), 3);
+    for row in rows(&report) {
+        assert_eq!(number(row, "calls") + number(row, "unsent"), 60.0, "{row}");
+    }
+}
+
+#[test]
+fn compare_gives_its_verdict_as_the_exit_status() {
+    // 20 ms of work a call, against none, is a difference that no noise can hide.
+    let (fast, slow) = ("'--concurrency 1'", "'--concurrency 1 --work-ns 2e7'");
+    let compare =
+        |before, after| format!("compare --mode hosted --base-args {before} --args {after}");
+
+    let slower = report(&compare(fast, slow), 1);
+    assert_eq!(slower["verdict"], "regression");
+    assert!(number(&row(&slower, "hosted")["ratio"], "high") < 0.95);
+    assert_eq!(report(&compare(slow, fast), 0)["verdict"], "no-regression");
+    assert_eq!(
+        report(&(compare(fast, fast) + " --max-seconds 0.1"), 3)["verdict"],
+        "cannot-tell"
+    );
+}
+
+#[test]
+fn the_count_gate_passes_the_committed_limits_and_fails_tighter_ones() {
+    assert!(
+        rows(&report("counts", 0))
+            .iter()
+            .all(|row| row["within_limits"] == true)
+    );
+
+    let limits = tempfile::NamedTempFile::new().unwrap();
+    let tighter = r#"[
+        {"mode": "tokio-actor", "concurrency": 4, "allocs_per_call": 0, "work_items_per_call": 9},
+        {"mode": "hosted", "concurrency": 4, "allocs_per_call": 9, "work_items_per_call": 0}
+    ]"#;
+    std::fs::write(&limits, tighter).unwrap();
+    let report = report(&format!("counts --limits {:?}", limits.path()), 1);
+    assert!(
+        rows(&report)
+            .iter()
+            .all(|row| row["within_limits"] == false)
+    );
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn collection_gives_back_the_memory_that_activation_took() {
+    let report = report("activate --grains 5000 --rounds 1 --idle-seconds 0.05", 0);
+    for row in rows(&report) {
+        assert!(
+            row["activations"] == 5000 && number(row, "heap_bytes_per_grain") > 16.0,
+            "{row}"
+        );
+    }
+    let active = number(row(&report, "activate"), "heap_bytes_per_grain") * 5000.0;
+    assert!(
+        number(&report["collection"]["collected"], "heap_bytes") < active / 2.0,
+        "{report}"
+    );
+}
+
+#[test]
+fn a_fan_out_visits_every_grain_of_every_tree() {
+    let report = report(
+        "fanout --width 3 --levels 4 --concurrency 2 --seconds 0.05",
+        0,
+    );
+    let row = row(&report, "fanout");
+    assert_eq!(row["failures"], 0);
+    assert_eq!(
+        (number(&report, "grain_calls_per_s") / number(row, "calls_per_s")).round(),
+        40.0
+    );
+}
+
+#[test]
+fn the_hog_runs_beside_the_others_and_the_page_has_its_plots() {
+    let page = tempfile::NamedTempFile::new().unwrap();
+    let report = report(
+        &format!(
+            "hog --seconds 0.4 --hog-ms 5 --rate 500 --html {:?}",
+            page.path()
+        ),
+        0,
+    );
+    assert!(number(&report, "hog_calls") >= 1.0 && row(&report, "beside-hog")["failures"] == 0);
+    assert_eq!(
+        std::fs::read_to_string(&page)
+            .unwrap()
+            .matches("<svg")
+            .count(),
+        2
+    );
+}
+
+#[test]
+fn bad_input_is_named_and_ends_with_status_two() {
+    for (line, cause) in [
+        ("concurrent-ping --mode warm", "warm"),
+        ("concurrent-ping --concurrency 0", "--concurrency"),
+        ("concurrent-ping --seconds NaN", "--seconds"),
+        ("concurrent-ping --queue stack", "ring, mutex"),
+        (
+            "concurrent-ping --json no/such/folder.json",
+            "does not exist",
+        ),
+        ("compare --threshold 100", "--threshold"),
+        ("compare --args '--wrokers 2'", "--wrokers"),
+        ("compare --args '--rate 100'", "--rate"),
+        (r#"compare --base-args "'""#, "quote"),
+        ("compare --base no-such-revision", "--base"),
+        ("fanout --width 1000 --levels 20", "--width"),
+    ] {
+        let output = bench(line);
+        let message = String::from_utf8_lossy(&output.stderr);
+        assert!(
+            output.status.code() == Some(2) && message.contains(cause),
+            "{line}: {message}"
+        );
+    }
+}
