@@ -5,6 +5,7 @@
 mod activation;
 pub mod call;
 mod client;
+mod cluster;
 mod dispatch;
 mod grain;
 mod interface;

@@ -39,6 +39,7 @@
 
 pub use orleans_core::key::{IntoKey, Key, KeyReader, KeyWriter};
 pub use orleans_core::queue::QueueKind;
+pub use orleans_core::store;
 pub use orleans_core::{CallError, Error, ErrorKind, Outcome, Result};
 pub use orleans_macros::interface;
 #[doc(hidden)]

@@ -14,6 +14,7 @@ use orleans_core::{Error, ErrorKind, Result};
 use super::{Envelope, IoQueue, Ledger, Slot};
 use crate::SiloConfig;
 use crate::activation::Detector;
+use crate::cluster::Cluster;
 use crate::grain::GrainType;
 use crate::interface::Interface;
 
@@ -90,6 +91,8 @@ pub(crate) struct Host {
     pub(crate) services: HashMap<TypeId, Arc<dyn Any + Send + Sync>>,
     pub(crate) io_queue: Arc<IoQueue>,
     pub(crate) deadlocks: Detector,
+    /// `None` if the silo has no store.
+    pub(crate) cluster: Option<Arc<Cluster>>,
     /// Instances that exist or are being made.
     pub(crate) activations: AtomicUsize,
     phase: AtomicU8,
@@ -107,6 +110,7 @@ impl Host {
             by_interface: names.zip(0..).collect(),
             io_queue: IoQueue::start(&config, contentions)?,
             deadlocks: Detector::new(contentions),
+            cluster: None,
             activations: AtomicUsize::new(0),
             phase: AtomicU8::new(Phase::Serving as u8),
             config,

@@ -2,10 +2,12 @@
 
 use std::any::{Any, TypeId};
 use std::fmt;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use orleans_core::queue::Contentions;
+use orleans_core::store::Store;
 use orleans_core::{Error, ErrorKind, Result};
 use tokio_util::sync::CancellationToken;
 
@@ -13,6 +15,7 @@ use super::shutdown::{self, StopOnDrop};
 use super::{Silo, SiloConfig, check_range};
 use crate::Grain;
 use crate::activation::{collect_idle, detect_deadlocks};
+use crate::cluster::{Cluster, Source};
 use crate::dispatch::{Host, Hub};
 use crate::grain::GrainType;
 
@@ -23,6 +26,7 @@ pub struct SiloBuilder {
     grains: Vec<fn(u16, &Contentions) -> GrainType>,
     services: HashMap<TypeId, Arc<dyn Any + Send + Sync>>,
     config: SiloConfig,
+    store: Option<Source>,
 }
 
 impl SiloBuilder {
@@ -36,6 +40,28 @@ impl SiloBuilder {
     /// It replaces any earlier one of its type.
     pub fn service<T: Send + Sync + 'static>(mut self, service: T) -> Self {
         self.services.insert(TypeId::of::<T>(), Arc::new(service));
+        self
+    }
+
+    /// Keeps state and reminders in the store at `url`: `memory:`, `sqlite://PATH` or
+    /// `postgres://...`. Silos that share a store form a cluster.
+    pub fn store(mut self, url: impl Into<String>) -> Self {
+        self.store = Some(Source::Url(url.into()));
+        self
+    }
+
+    /// As [`store`](Self::store), with a store that is open already, such as one of your own.
+    ///
+    /// It was opened for some cluster, so [`SiloConfig::cluster`] has no effect on it.
+    pub fn custom_store(mut self, store: Arc<dyn Store>) -> Self {
+        self.store = Some(Source::Given(store));
+        self
+    }
+
+    /// As [`store`](Self::store), with a SQLite file that is not created until a grain first uses
+    /// state or reminders. Until then the silo serves alone.
+    pub fn store_when_needed(mut self, path: impl Into<PathBuf>) -> Self {
+        self.store = Some(Source::WhenNeeded(path.into()));
         self
     }
 
@@ -53,7 +79,12 @@ impl SiloBuilder {
         let contentions = Contentions::default();
         let types = self.grain_types(&contentions)?;
         let call_timeout = self.config.call_timeout;
-        let host = Host::new(self.config, types, self.services, &contentions)?;
+        let cluster = match self.store {
+            Some(source) => Some(Cluster::start(source, &self.config, &types).await?),
+            None => None,
+        };
+        let mut host = Host::new(self.config, types, self.services, &contentions)?;
+        host.cluster = cluster;
         let hub = Hub::new(Some(host), call_timeout, contentions);
         let stop_serving = CancellationToken::new();
         let silo = StopOnDrop(hub.clone());
@@ -90,6 +121,9 @@ async fn serve(silo: StopOnDrop, stop_serving: CancellationToken) {
     let life = async {
         stop_serving.cancelled().await;
         shutdown::drain(host).await;
+        if let Some(cluster) = &host.cluster {
+            cluster.leave().await;
+        }
     };
     tokio::select! {
         _ = housekeeping => {}

@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use orleans_core::queue::QueueKind;
+use orleans_core::store::limits;
 use orleans_core::{Error, ErrorKind, Result};
 
 /// A silo's settings. A value out of range fails the silo's start.
@@ -18,6 +19,10 @@ pub struct SiloConfig {
     pub(crate) max_activations: usize,
     pub(crate) lanes: Option<usize>,
     pub(crate) queue: QueueKind,
+    pub(crate) cluster: String,
+    pub(crate) shards: u32,
+    pub(crate) lease: Duration,
+    pub(crate) advertise: Option<String>,
 }
 
 impl SiloConfig {
@@ -32,6 +37,10 @@ impl SiloConfig {
             max_activations: 1 << 24,
             lanes: None,
             queue: QueueKind::default(),
+            cluster: "default".to_owned(),
+            shards: 1024,
+            lease: Duration::from_secs(10),
+            advertise: None,
         }
     }
 
@@ -82,7 +91,39 @@ impl SiloConfig {
         self
     }
 
+    /// The cluster's name, which keeps applications apart in one database. The default is
+    /// `default`.
+    pub fn cluster(mut self, name: impl Into<String>) -> Self {
+        self.cluster = name.into();
+        self
+    }
+
+    /// Into how many shards each interface's keys are divided, from 1 to 65,536. The first silo
+    /// ever to use the store fixes it. The default is 1,024.
+    pub fn shards(mut self, shards: u32) -> Self {
+        self.shards = shards;
+        self
+    }
+
+    /// How long this silo may go without reaching the store before others take over its grains,
+    /// from 100 ms to an hour. The default is 10 s.
+    pub fn lease(mut self, lease: Duration) -> Self {
+        self.lease = lease;
+        self
+    }
+
+    /// The `host:port` at which other silos and clients reach this one. The default is the address
+    /// that it listens on.
+    pub fn advertise(mut self, address: impl Into<String>) -> Self {
+        self.advertise = Some(address.into());
+        self
+    }
+
     pub(crate) fn check(&self) -> Result<()> {
+        limits::check_cluster_name(&self.cluster)?;
+        check_range("shards", self.shards, 1..=limits::SHARDS)?;
+        let leases = Duration::from_millis(100)..=Duration::from_secs(3600);
+        check_range("lease", self.lease, leases)?;
         for (name, timeout) in [
             ("call_timeout", self.call_timeout),
             ("activate_timeout", self.activate_timeout),

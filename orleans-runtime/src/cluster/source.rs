@@ -1,0 +1,53 @@
+//! Where a silo's store comes from.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use orleans_core::store::{MemoryStore, Store};
+use orleans_core::{Error, ErrorKind, Result};
+
+/// It has no `Debug`, since a URL may hold a password.
+pub(crate) enum Source {
+    Url(String),
+    Given(Arc<dyn Store>),
+    /// A SQLite file that is not created until a grain needs it.
+    WhenNeeded(PathBuf),
+}
+
+impl Source {
+    /// Whether the silo starts without opening it.
+    pub(super) fn is_deferred(&self) -> bool {
+        matches!(self, Self::WhenNeeded(path) if matches!(path.try_exists(), Ok(false)))
+    }
+
+    pub(super) async fn open(&self, cluster: &str) -> Result<Arc<dyn Store>> {
+        match self {
+            Self::Url(url) => open_url(url, cluster).await,
+            Self::Given(store) => Ok(store.clone()),
+            Self::WhenNeeded(path) => match path.to_str() {
+                Some(path) => open_url(&format!("sqlite://{path}"), cluster).await,
+                None => Err(misconfigured("the store's path is not UTF-8")),
+            },
+        }
+    }
+}
+
+async fn open_url(url: &str, cluster: &str) -> Result<Arc<dyn Store>> {
+    match url.split_once(':').map(|(scheme, _)| scheme) {
+        Some("memory") => Ok(Arc::new(MemoryStore::open(url, cluster).await?)),
+        Some("sqlite") => Err(misconfigured(
+            "`sqlite://` needs the cargo feature `sqlite`",
+        )),
+        Some("postgres" | "postgresql") => Err(misconfigured(
+            "`postgres://` needs the cargo feature `postgres`",
+        )),
+        // The URL is not shown, since any part of a malformed one may be a password.
+        _ => Err(misconfigured(
+            "the store's URL must be `memory:`, `sqlite://PATH` or `postgres://...`",
+        )),
+    }
+}
+
+fn misconfigured(message: &str) -> Error {
+    Error::not_run(ErrorKind::Config, message)
+}
