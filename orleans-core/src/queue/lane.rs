@@ -20,6 +20,7 @@ use super::mutex::{Contentions, Mutex};
 use super::spilling::SpillingRing;
 use super::sync::atomic::Ordering::{Relaxed, SeqCst};
 use super::sync::atomic::{AtomicBool, fence};
+use super::sync::may_pause;
 
 /// A queue of work that never refuses an item, and tells one producer when to wake its consumer.
 ///
@@ -101,11 +102,19 @@ impl<T> Lane<T> {
             Items::Ring(ring) => ring.push(item),
             Items::Locked(locked) => whichever!(locked.push(item)),
         }
-        if self.working.load(SeqCst) || self.working.swap(true, SeqCst) {
+        may_pause("lane: added the item");
+        if self.working.load(SeqCst) || !self.set_working() {
             Rouse::Nobody
         } else {
             Rouse::Consumer
         }
+    }
+
+    /// Says whether this thread was the one to set the flag.
+    #[inline]
+    fn set_working(&self) -> bool {
+        let set = self.working.compare_exchange(false, true, SeqCst, SeqCst);
+        set.is_ok()
     }
 
     /// Takes an item. Gives `None` if there is none, or if another thread is popping.
@@ -121,26 +130,23 @@ impl<T> Lane<T> {
     #[must_use]
     pub fn try_sleep(&self) -> bool {
         self.working.store(false, Relaxed);
-        let is_empty = match &self.items {
+        // If a producer sets the flag first, that producer also wakes the consumer.
+        self.is_empty() || !self.set_working()
+    }
+
+    /// Whether the lane was empty. It may say `false` while a pop is under way.
+    ///
+    /// A producer whose item it misses sees, in any `SeqCst` load after the push, what this thread
+    /// wrote before asking. That costs a fence or the lock; [`len`](Self::len) costs neither.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        match &self.items {
             Items::Ring(ring) => {
-                // Pairs with the SeqCst push and load in `push`.
+                // Pairs with the SeqCst push, and the load after it.
                 fence(SeqCst);
                 ring.is_empty()
             }
             Items::Locked(locked) => whichever!(locked.is_empty()),
-        };
-        // If a producer sets the flag first, that producer also wakes the consumer.
-        is_empty || self.working.swap(true, SeqCst)
-    }
-
-    /// Whether the lane was empty. It may say `false` while a push or a pop is under way.
-    ///
-    /// It takes no lock, so it is cheap to ask often.
-    #[inline]
-    pub fn is_empty(&self) -> bool {
-        match &self.items {
-            Items::Ring(ring) => ring.is_empty(),
-            Items::Locked(locked) => whichever!(locked.len()) == 0,
         }
     }
 

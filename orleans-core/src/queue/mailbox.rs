@@ -16,10 +16,10 @@
 #![allow(unsafe_code)]
 
 use std::marker::PhantomData;
-use std::mem;
 use std::ops::{Deref, DerefMut};
 use std::ptr::{self, NonNull};
 
+use super::letters::Letters;
 use super::reply::{Callee, ReplySlot};
 use super::sync::UnsafeCell;
 use super::sync::atomic::AtomicPtr;
@@ -125,10 +125,11 @@ impl<T: Default, S> Mailbox<T, S> {
         // SAFETY: the letter is ours until the exchange succeeds.
         let next = unsafe { &letter.as_ref().next };
         next.store(without_flags(word), Relaxed);
+        letter.expose_provenance();
         let flags = word.addr() & FLAGS | SCHEDULED;
         let linked = letter.as_ptr().map_addr(|address| address | flags);
         // Publishes the letter to `take_all`. SeqCst, so that a caller who goes on to check for
-        // shutdown either sees it or has its letter seen.
+        // shutdown either sees it or has its letter seen, if the other side fences before it looks.
         let exchanged = self.word.compare_exchange(word, linked, SeqCst, Relaxed);
         exchanged.map(drop)
     }
@@ -169,17 +170,8 @@ impl<T: Default, S> Mailbox<T, S> {
     fn take_all(&self) -> (usize, Mail<T>) {
         // Acquire pairs with `link` and `wake`, and with `leave` and `pause` for `guarded`.
         let word = self.word.swap(flags_only(SCHEDULED | RUNNING), Acquire);
-        let mut letters = Letters::default();
-        let mut newest = without_flags(word);
-        letters.last = newest;
-        while let Some(letter) = NonNull::new(newest) {
-            // SAFETY: the swap made every linked letter ours.
-            let next = unsafe { &letter.as_ref().next };
-            newest = next.load(Relaxed);
-            next.store(letters.first, Relaxed);
-            letters.first = letter.as_ptr();
-            letters.len += 1;
-        }
+        // SAFETY: `link` put the letters there, and the swap made them all ours.
+        let letters = unsafe { Letters::from_stack(without_flags(word)) };
         let woken = word.addr() & WOKEN != 0;
         (word.addr() & FLAGS, Mail { letters, woken })
     }
@@ -252,104 +244,5 @@ impl<T: Default, S> DerefMut for Claim<'_, T, S> {
     fn deref_mut(&mut self) -> &mut S {
         // SAFETY: this is the only claim, and it is borrowed exclusively.
         self.0.guarded.with_mut(|guarded| unsafe { &mut *guarded })
-    }
-}
-
-/// A first-in, first-out list of calls, linked through their own cells.
-pub struct Letters<T: Default> {
-    /// Null if the list is empty. Each letter came from `Callee::into_raw`, and is owned here.
-    first: *mut ReplySlot<T>,
-    /// Meaningful only if `first` is not null.
-    last: *mut ReplySlot<T>,
-    len: usize,
-}
-
-// SAFETY: the list owns its letters, as a `Vec<Callee<T>>` would.
-unsafe impl<T: Default + Send> Send for Letters<T> {}
-
-impl<T: Default> Letters<T> {
-    /// How many letters there are.
-    #[inline]
-    pub fn len(&self) -> usize {
-        self.len
-    }
-
-    /// Whether there are none.
-    #[inline]
-    pub fn is_empty(&self) -> bool {
-        self.first.is_null()
-    }
-
-    /// Adds `letter` at the back.
-    #[inline]
-    pub fn push_back(&mut self, letter: Callee<T>) {
-        self.append(Self::of(letter));
-    }
-
-    /// Adds `letter` at the front.
-    #[inline]
-    pub fn push_front(&mut self, letter: Callee<T>) {
-        let rest = mem::replace(self, Self::of(letter));
-        self.append(rest);
-    }
-
-    #[inline]
-    fn of(letter: Callee<T>) -> Self {
-        let letter = letter.into_raw();
-        // SAFETY: we own the letter.
-        unsafe { letter.as_ref() }
-            .next
-            .store(ptr::null_mut(), Relaxed);
-        Self {
-            first: letter.as_ptr(),
-            last: letter.as_ptr(),
-            len: 1,
-        }
-    }
-
-    /// Moves all of `newer` to the back.
-    #[inline]
-    pub fn append(&mut self, newer: Self) {
-        let newer = mem::ManuallyDrop::new(newer);
-        if newer.is_empty() {
-            return;
-        }
-        if self.is_empty() {
-            self.first = newer.first;
-        } else {
-            // SAFETY: the list is not empty, so `last` is one of its letters.
-            unsafe { &*self.last }.next.store(newer.first, Relaxed);
-        }
-        self.last = newer.last;
-        self.len += newer.len;
-    }
-
-    /// Takes the oldest letter.
-    #[inline]
-    pub fn pop_front(&mut self) -> Option<Callee<T>> {
-        let letter = NonNull::new(self.first)?;
-        // SAFETY: `first` is one of the list's letters.
-        self.first = unsafe { letter.as_ref() }.next.load(Relaxed);
-        self.len -= 1;
-        // SAFETY: the letter came from `into_raw`, and has just left the list.
-        Some(unsafe { Callee::from_raw(letter) })
-    }
-}
-
-impl<T: Default> Default for Letters<T> {
-    #[inline]
-    fn default() -> Self {
-        Self {
-            first: ptr::null_mut(),
-            last: ptr::null_mut(),
-            len: 0,
-        }
-    }
-}
-
-impl<T: Default> Drop for Letters<T> {
-    #[inline]
-    fn drop(&mut self) {
-        while self.pop_front().is_some() {}
     }
 }

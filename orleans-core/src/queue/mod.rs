@@ -8,9 +8,12 @@
 
 mod kind;
 mod lane;
+mod letters;
 mod locked;
 mod locks;
 mod mailbox;
+#[cfg(all(test, orleans_loom))]
+mod models;
 mod mutex;
 mod overflow;
 mod reply;
@@ -22,9 +25,10 @@ mod tests;
 
 pub use kind::QueueKind;
 pub use lane::{Lane, LaneStats, Rouse};
+pub use letters::Letters;
 pub use locked::LockedQueue;
 pub use locks::{HybridLock, Lock, SpinLock, TestAndSetLock};
-pub use mailbox::{Claim, Duty, Letters, Mail, Mailbox};
+pub use mailbox::{Claim, Duty, Mail, Mailbox};
 pub use mutex::{Contentions, Mutex, MutexGuard};
 pub use reply::{Callee, Caller, Deadline, Finished, Progress, ReplySlot, Spare, Sweep, Ticket};
 pub use ring::Ring;

@@ -7,19 +7,20 @@
 use std::ptr;
 use std::sync::Arc;
 
-use super::sync::UnsafeCell;
-use super::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use super::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 use super::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
+use super::sync::{UnsafeCell, may_pause};
 
 /// An unbounded queue. A lane holds each activation at most once, which bounds it in practice.
 pub(super) struct Overflow<T> {
     newest: AtomicPtr<Node<T>>,
     /// Items taken off the stack, oldest last. Only the holder of `taken` touches it.
     reversed: UnsafeCell<Vec<Arc<T>>>,
+    /// Set from before the stack is taken until `reversed` is empty again.
+    has_reversed: AtomicBool,
     /// Whether a thread has the consumer's role.
     taken: AtomicBool,
     pushed: AtomicU64,
-    popped: AtomicU64,
 }
 
 struct Node<T> {
@@ -37,21 +38,21 @@ impl<T> Overflow<T> {
         Self {
             newest: AtomicPtr::new(ptr::null_mut()),
             reversed: UnsafeCell::new(Vec::new()),
+            has_reversed: AtomicBool::new(false),
             taken: AtomicBool::new(false),
             pushed: AtomicU64::new(0),
-            popped: AtomicU64::new(0),
         }
     }
 
     #[cold]
     pub(super) fn push(&self, item: Arc<T>) {
-        // Counted first, so that `is_empty` never overlooks an item. SeqCst for the lane's sleep
-        // protocol.
-        self.pushed.fetch_add(1, SeqCst);
+        self.pushed.fetch_add(1, Relaxed);
         let mut older = self.newest.load(Relaxed);
         let node = Box::into_raw(Box::new(Node { item, older }));
-        // Release pairs with the swap in `pop`.
-        while let Err(newer) = self.newest.compare_exchange(older, node, Release, Relaxed) {
+        node.expose_provenance();
+        may_pause("overflow: read the top");
+        // Publishes the node to `take_stack`, and is SeqCst for the lane's sleep protocol.
+        while let Err(newer) = self.newest.compare_exchange(older, node, SeqCst, Relaxed) {
             older = newer;
             // SAFETY: the node is not published yet, so it is still ours.
             unsafe { (*node).older = older };
@@ -62,32 +63,46 @@ impl<T> Overflow<T> {
     #[cold]
     pub(super) fn pop(&self) -> Option<Arc<T>> {
         // Acquire pairs with the release of the role below.
-        if self.taken.swap(true, Acquire) {
-            return None;
-        }
-        // SAFETY: this thread holds `taken`.
-        let reversed = self.reversed.with_mut(|items| unsafe { &mut *items });
-        if reversed.is_empty() {
-            *reversed = Vec::new();
-            let mut next = self.newest.swap(ptr::null_mut(), Acquire);
-            while !next.is_null() {
-                // SAFETY: `push` boxed the node, and the swap made the whole stack ours.
-                let node = unsafe { Box::from_raw(next) };
-                next = node.older;
-                reversed.push(node.item);
+        let role = &self.taken;
+        role.compare_exchange(false, true, Acquire, Relaxed).ok()?;
+        let item = self.reversed.with_mut(|reversed| {
+            // SAFETY: this thread holds `taken`.
+            let reversed = unsafe { &mut *reversed };
+            if reversed.is_empty() {
+                self.has_reversed.store(true, Relaxed);
+                self.take_stack(reversed);
             }
-        }
-        let item = reversed.pop();
-        self.popped.fetch_add(u64::from(item.is_some()), Release);
-        self.taken.store(false, Release);
+            let item = reversed.pop();
+            if reversed.is_empty() {
+                // A burst's memory goes back at once.
+                *reversed = Vec::new();
+                self.has_reversed.store(false, Relaxed);
+            }
+            item
+        });
+        role.store(false, Release);
         item
     }
 
-    /// Whether the queue was empty. It may say `false` while a push or a pop is under way.
+    fn take_stack(&self, into: &mut Vec<Arc<T>>) {
+        // Acquire pairs with `push`. Release shows `has_reversed` to `is_empty`.
+        let mut next = self.newest.swap(ptr::null_mut(), AcqRel);
+        while !next.is_null() {
+            // SAFETY: `push` boxed the node, and the swap made the whole stack ours.
+            let node = unsafe { Box::from_raw(next) };
+            // Its producer may have read this address while an earlier node lived there.
+            next = ptr::with_exposed_provenance_mut(node.older.addr());
+            into.push(node.item);
+        }
+    }
+
+    /// Whether the queue was empty. It may say `false` while a pop is under way.
+    ///
+    /// An unfinished push does not count, or a paused producer would keep the consumer spinning.
     #[inline]
     pub(super) fn is_empty(&self) -> bool {
-        // Acquire pairs with the count in `pop`, so that every popped item's push is seen too.
-        self.popped.load(Acquire) == self.pushed.load(Acquire)
+        // Acquire pairs with `take_stack`, so that items on their way to `reversed` are seen.
+        self.newest.load(Acquire).is_null() && !self.has_reversed.load(Relaxed)
     }
 
     /// How many items have ever been pushed.

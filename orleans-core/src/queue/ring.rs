@@ -15,6 +15,7 @@ use crossbeam_utils::CachePadded;
 
 use super::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use super::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize};
+use super::sync::may_pause;
 
 /// A lock-free first-in, first-out ring.
 pub struct Ring<T> {
@@ -22,11 +23,15 @@ pub struct Ring<T> {
     /// or `vacant(p)`, which is odd and names the one position that may fill it next. So a
     /// producer that slept through a whole lap can't fill a position that the consumer has passed.
     slots: Box<[AtomicPtr<T>]>,
-    /// A hint: every position before it has been filled. It may lag, and even step back.
-    tail: CachePadded<AtomicUsize>,
+    tail: CachePadded<Tail>,
     head: CachePadded<Head>,
-    retries: AtomicU64,
     owns: PhantomData<Arc<T>>,
+}
+
+struct Tail {
+    /// Every position before it has been filled. It may lag, and even step back.
+    hint: AtomicUsize,
+    retries: AtomicU64,
 }
 
 struct Head {
@@ -50,12 +55,14 @@ impl<T> Ring<T> {
         let positions = 0..capacity.next_power_of_two();
         Self {
             slots: positions.map(|p| AtomicPtr::new(vacant(p))).collect(),
-            tail: CachePadded::new(AtomicUsize::new(0)),
+            tail: CachePadded::new(Tail {
+                hint: AtomicUsize::new(0),
+                retries: AtomicU64::new(0),
+            }),
             head: CachePadded::new(Head {
                 position: AtomicUsize::new(0),
                 taken: AtomicBool::new(false),
             }),
-            retries: AtomicU64::new(0),
             owns: PhantomData,
         }
     }
@@ -69,7 +76,7 @@ impl<T> Ring<T> {
     pub fn push(&self, item: Arc<T>) -> Result<(), Arc<T>> {
         let item = Arc::into_raw(item).cast_mut();
         // Acquire pairs with the store in `fill`: earlier positions are visible before this one.
-        let position = self.tail.load(Acquire);
+        let position = self.tail.hint.load(Acquire);
         if self.fill(position, item) || self.search(position, item) {
             return Ok(());
         }
@@ -80,6 +87,7 @@ impl<T> Ring<T> {
     /// Puts `item` at `position` if that is still vacant. All earlier positions must be filled.
     #[inline]
     fn fill(&self, position: usize, item: *mut T) -> bool {
+        may_pause("ring: chose a position");
         // Success publishes the item to `pop`, and is SeqCst for the lane's sleep protocol.
         // Failure acquires the item that is in the way, which `search` then steps over.
         let filled = self
@@ -87,7 +95,8 @@ impl<T> Ring<T> {
             .compare_exchange(vacant(position), item, SeqCst, Acquire)
             .is_ok();
         if filled {
-            self.tail.store(position.wrapping_add(1), Release);
+            may_pause("ring: filled the slot");
+            self.tail.hint.store(position.wrapping_add(1), Release);
         }
         filled
     }
@@ -95,16 +104,20 @@ impl<T> Ring<T> {
     /// Walks on from a stale hint to the first vacant position. Fails if the ring is full.
     #[cold]
     fn search(&self, mut position: usize, item: *mut T) -> bool {
-        self.retries.fetch_add(1, Relaxed);
+        self.tail.retries.fetch_add(1, Relaxed);
         loop {
+            may_pause("ring: searching");
             // The head is read before the slot. If it shows that the previous lap has left the
             // slot, whatever is in the way was put there for this position or a later one.
             // Acquire pairs with the store in `pop`.
             let head = self.head.position.load(Acquire);
+            may_pause("ring: read the head");
             let ahead = position.wrapping_sub(head).cast_signed();
             if ahead < 0 {
                 position = head;
             } else if ahead.cast_unsigned() >= self.slots.len() {
+                // Or a hint that has stepped back would send every push over the whole ring.
+                self.tail.hint.store(position, Release);
                 return false;
             }
             let is_vacant = self.slot(position).load(Acquire) == vacant(position);
@@ -119,9 +132,8 @@ impl<T> Ring<T> {
     #[inline]
     pub fn pop(&self) -> Option<Arc<T>> {
         // Acquire pairs with the release of the role below.
-        if self.head.taken.swap(true, Acquire) {
-            return None;
-        }
+        let role = &self.head.taken;
+        role.compare_exchange(false, true, Acquire, Relaxed).ok()?;
         let position = self.head.position.load(Relaxed);
         let slot = self.slot(position);
         // Acquire pairs with `fill`.
@@ -133,7 +145,7 @@ impl<T> Ring<T> {
             // only thread to take it out of the slot.
             unsafe { Arc::from_raw(item) }
         });
-        self.head.taken.store(false, Release);
+        role.store(false, Release);
         popped
     }
 
@@ -147,13 +159,23 @@ impl<T> Ring<T> {
     /// Roughly how many items are waiting.
     pub fn len(&self) -> usize {
         let head = self.head.position.load(Relaxed);
-        let ahead = self.tail.load(Relaxed).wrapping_sub(head).cast_signed();
-        ahead.max(0).cast_unsigned()
+        let ahead = self
+            .tail
+            .hint
+            .load(Relaxed)
+            .wrapping_sub(head)
+            .cast_signed();
+        // The hint may lag behind items that are waiting.
+        let at_least = usize::from(!self.is_empty());
+        ahead
+            .max(0)
+            .cast_unsigned()
+            .clamp(at_least, self.slots.len())
     }
 
     /// How many pushes missed on their first try.
     pub fn retries(&self) -> u64 {
-        self.retries.load(Relaxed)
+        self.tail.retries.load(Relaxed)
     }
 }
 

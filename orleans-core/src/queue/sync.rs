@@ -16,6 +16,13 @@ pub(super) fn spin(pauses: u32) {
     (0..pauses.min(1)).for_each(|_| loom::hint::spin_loop());
 }
 
+/// Marks a point inside a push at which tests stop the thread. Elsewhere it is nothing.
+#[inline(always)]
+pub(super) fn may_pause(_point: &'static str) {
+    #[cfg(all(test, not(orleans_loom)))]
+    super::tests::paused_producer::reach(_point);
+}
+
 /// Stands between two `SeqCst` operations whose order matters.
 ///
 /// The memory model already orders them, but loom treats `SeqCst` accesses as weaker than they are.
@@ -23,6 +30,17 @@ pub(super) fn spin(pauses: u32) {
 pub(super) fn seq_cst_order() {
     #[cfg(orleans_loom)]
     atomic::fence(atomic::Ordering::SeqCst);
+}
+
+/// A plain store to a word on which another thread may have just won a compare-and-swap.
+///
+/// The store comes after that exchange, but loom leaves the two unordered unless both are exchanges.
+#[inline(always)]
+pub(super) fn overwrite(word: &atomic::AtomicU64, value: u64, order: atomic::Ordering) {
+    #[cfg(not(orleans_loom))]
+    word.store(value, order);
+    #[cfg(orleans_loom)]
+    word.swap(value, order);
 }
 
 /// `std::cell::UnsafeCell` with loom's interface.

@@ -1,0 +1,71 @@
+//! The half of a call that waits for the reply.
+
+use std::mem::ManuallyDrop;
+use std::task::Waker;
+
+use super::state::{ABANDONED, EXPIRED, FINISHED, STARTED};
+use super::{Share, Spare, Ticket};
+use crate::queue::sync::atomic::Ordering::Acquire;
+
+/// The side that waits for the reply. Dropping it cancels the call.
+pub struct Caller<T: Default>(pub(super) Share<T>);
+
+/// What a [`Caller`] found.
+#[must_use]
+pub enum Progress<T: Default> {
+    /// No reply yet.
+    Waiting(Caller<T>),
+    /// The callee has let go, and its reply, if it gave one, is in the cell.
+    Finished {
+        /// The cell, ready for another call.
+        cell: Spare<T>,
+        /// Whether the method may have begun to run.
+        started: bool,
+    },
+    /// The deadline passed first.
+    Expired {
+        /// Whether the method may have begun to run. If not, it never will.
+        started: bool,
+    },
+}
+
+impl<T: Default> Caller<T> {
+    /// Looks for the reply, and arranges for `waker` to be woken if there is none yet.
+    #[inline]
+    pub fn poll(self, waker: &Waker) -> Progress<T> {
+        // Acquire pairs with the callee's `let_go`, which publishes the reply.
+        let mut state = self.0.slot().state.word.load(Acquire);
+        loop {
+            let started = state & STARTED != 0;
+            if state & FINISHED != 0 {
+                let cell = Spare(Share(ManuallyDrop::new(self).0.0));
+                return Progress::Finished { cell, started };
+            }
+            if state & EXPIRED != 0 {
+                return Progress::Expired { started };
+            }
+            match self.0.slot().state.register(state, waker) {
+                Ok(()) => return Progress::Waiting(self),
+                Err(actual) => state = actual,
+            }
+        }
+    }
+
+    /// A bystander's handle on this call.
+    pub fn ticket(&self) -> Ticket<T> {
+        Ticket::of(self.0.to_arc())
+    }
+}
+
+impl<T: Default> Drop for Caller<T> {
+    fn drop(&mut self) {
+        // The callee may free the cell as soon as the flag is set.
+        let slot = self.0.to_arc();
+        let (before, _waker) = slot.state.let_go(ABANDONED);
+        if before & FINISHED != 0 {
+            drop(Spare(Share(self.0.0)));
+        } else {
+            slot.cancellation.notify_waiters();
+        }
+    }
+}

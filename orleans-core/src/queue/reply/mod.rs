@@ -1,0 +1,137 @@
+//! The reusable cell that carries a call out and its reply back.
+//!
+//! A [`Spare`] cell is opened into a [`Caller`] and a [`Callee`]. Whichever of the two lets go last
+//! gets the `Spare` back, so a call costs no allocation and no reference count. Bystanders, such as
+//! the sweeper that times calls out, hold an `Arc<ReplySlot>` or a [`Ticket`] across reuses.
+//!
+//! # Who may touch what
+//!
+//! - `value` belongs to the `Spare`, or to the `Callee` while there is one. The `Caller` never
+//!   touches it: it gets a `Spare` once `FINISHED` is set.
+//! - `next` belongs to whoever owns the `Callee`.
+//! - The waker changes hands through the state word, as `state` explains.
+#![allow(unsafe_code)]
+
+mod callee;
+mod caller;
+mod deadline;
+mod spare;
+mod state;
+mod ticket;
+
+use std::ops::{Deref, DerefMut};
+use std::ptr::NonNull;
+use std::sync::Arc;
+use std::task::Waker;
+
+use tokio::sync::Notify;
+
+pub use callee::{Callee, Finished};
+pub use caller::{Caller, Progress};
+pub use deadline::Deadline;
+pub use spare::Spare;
+pub use ticket::Ticket;
+
+use self::deadline::DeadlineWord;
+use self::state::{EXPIRED, State, is_awaited};
+use super::sync::UnsafeCell;
+use super::sync::atomic::AtomicPtr;
+use super::sync::atomic::Ordering::Acquire;
+
+/// The cell itself, as bystanders see it.
+#[repr(align(16))] // The mailbox keeps four flags in the low bits of a pointer to it.
+pub struct ReplySlot<T> {
+    state: State,
+    deadline: DeadlineWord,
+    pub(super) next: AtomicPtr<Self>,
+    value: UnsafeCell<T>,
+    cancellation: Notify,
+}
+
+// SAFETY: a shared reference gives no access to `value`; see "Who may touch what".
+unsafe impl<T: Send> Sync for ReplySlot<T> {}
+
+/// What the sweeper found in a cell.
+#[derive(Debug)]
+#[must_use]
+pub enum Sweep {
+    /// Nobody is waiting for a reply.
+    Idle,
+    /// The caller waits until this time.
+    Waiting(u64),
+    /// The call has now expired, and this waker must be woken.
+    Expired(Option<Waker>),
+}
+
+impl<T> ReplySlot<T> {
+    /// Expires the call in this cell if its deadline is not after `now`.
+    ///
+    /// An unstamped deadline is fixed at `default` first.
+    pub fn sweep(&self, now: u64, default: u64) -> Sweep {
+        // Acquire pairs with the store in `begin`, which publishes the deadline.
+        let mut state = self.state.word.load(Acquire);
+        while is_awaited(state) {
+            let deadline = self.deadline.stamp(|| default);
+            if deadline > now {
+                return Sweep::Waiting(deadline);
+            }
+            match self.state.replace_taking_waker(state, state | EXPIRED) {
+                Ok(waker) => {
+                    self.cancellation.notify_waiters();
+                    return Sweep::Expired(waker);
+                }
+                Err(actual) => state = actual,
+            }
+        }
+        Sweep::Idle
+    }
+}
+
+/// The one strong count that a `Spare` owns, or that a `Caller` and its `Callee` share.
+struct Share<T>(NonNull<ReplySlot<T>>);
+
+// SAFETY: it stands for an `Arc<ReplySlot<T>>`, and its owner may move a `T` through it.
+unsafe impl<T: Send> Send for Share<T> {}
+// SAFETY: `Spare` and `Callee` hand out `&T` through it.
+unsafe impl<T: Send + Sync> Sync for Share<T> {}
+
+impl<T> Share<T> {
+    #[inline]
+    fn slot(&self) -> &ReplySlot<T> {
+        // SAFETY: the count is only released by a `Spare`, and there is none while a half lives.
+        unsafe { self.0.as_ref() }
+    }
+
+    fn to_arc(&self) -> Arc<ReplySlot<T>> {
+        // SAFETY: the pointer came from `Arc::into_raw`, and its count is still held.
+        unsafe {
+            Arc::increment_strong_count(self.0.as_ptr());
+            Arc::from_raw(self.0.as_ptr())
+        }
+    }
+}
+
+macro_rules! owns_the_value {
+    ($owner:ident) => {
+        impl<T: Default> Deref for $owner<T> {
+            type Target = T;
+
+            #[inline]
+            fn deref(&self) -> &T {
+                // SAFETY: this handle owns the value; see "Who may touch what".
+                self.0.slot().value.with(|value| unsafe { &*value })
+            }
+        }
+
+        impl<T: Default> DerefMut for $owner<T> {
+            #[inline]
+            fn deref_mut(&mut self) -> &mut T {
+                // SAFETY: as for `deref`, and the handle is borrowed exclusively.
+                self.0.slot().value.with_mut(|value| unsafe { &mut *value })
+            }
+        }
+    };
+}
+
+owns_the_value!(Spare);
+owns_the_value!(Callee);

@@ -1,0 +1,77 @@
+//! A cell between calls.
+
+use std::mem::{self, ManuallyDrop};
+use std::ptr::{self, NonNull};
+use std::sync::Arc;
+use std::task::Waker;
+
+use tokio::sync::Notify;
+
+use super::deadline::DeadlineWord;
+use super::state::{GENERATION, GENERATION_ONE, HAS_WAKER, State, UNATTENDED};
+use super::{Callee, Caller, Deadline, ReplySlot, Share};
+use crate::queue::sync::UnsafeCell;
+use crate::queue::sync::atomic::AtomicPtr;
+use crate::queue::sync::atomic::Ordering::{Relaxed, Release};
+
+/// A cell that is not carrying a call. It dereferences to the value.
+pub struct Spare<T: Default>(pub(super) Share<T>);
+
+impl<T: Default> Spare<T> {
+    /// Allocates a cell.
+    pub fn new(value: T) -> Self {
+        let slot = Arc::new(ReplySlot {
+            state: State::finished(),
+            deadline: DeadlineWord::never(),
+            next: AtomicPtr::new(ptr::null_mut()),
+            value: UnsafeCell::new(value),
+            cancellation: Notify::new(),
+        });
+        // SAFETY: `Arc::into_raw` never gives null.
+        let slot = unsafe { NonNull::new_unchecked(Arc::into_raw(slot).cast_mut()) };
+        Self(Share(slot))
+    }
+
+    /// A handle for a bystander. Its strong count falls by one when the cell is dropped.
+    pub fn watch(&self) -> Arc<ReplySlot<T>> {
+        self.0.to_arc()
+    }
+
+    /// Starts a call. `waker` is woken when it finishes or expires.
+    #[inline]
+    pub fn open(self, deadline: Deadline, waker: Option<Waker>) -> (Caller<T>, Callee<T>) {
+        let flags = waker.map_or(0, |waker| {
+            let _ = self.0.slot().state.store_waker(waker);
+            HAS_WAKER
+        });
+        let callee = self.begin(deadline, flags);
+        (Caller(Share(callee.0.0)), callee)
+    }
+
+    /// Starts a call that nobody waits for. It neither expires nor can be cancelled.
+    #[inline]
+    pub fn open_unattended(self) -> Callee<T> {
+        self.begin(Deadline::At(Deadline::LATEST), UNATTENDED)
+    }
+
+    #[inline]
+    fn begin(self, deadline: Deadline, flags: u64) -> Callee<T> {
+        let share = Share(ManuallyDrop::new(self).0.0);
+        let slot = share.slot();
+        let generation = (slot.state.word.load(Relaxed) & GENERATION).wrapping_add(GENERATION_ONE);
+        slot.deadline.reset(deadline, generation / GENERATION_ONE);
+        // Pairs with the load in `sweep`. Bystanders change only awaited states, so no update can
+        // be lost under the plain store.
+        slot.state.word.store(generation | flags, Release);
+        Callee(share)
+    }
+}
+
+impl<T: Default> Drop for Spare<T> {
+    fn drop(&mut self) {
+        // Bystanders may keep the cell for long, but must not keep what it carried.
+        let _value = mem::take(&mut **self);
+        // SAFETY: a `Spare` owns the count.
+        unsafe { Arc::decrement_strong_count(self.0.0.as_ptr()) };
+    }
+}

@@ -1,0 +1,70 @@
+//! Watching one call from the side.
+
+use std::pin::pin;
+use std::sync::Arc;
+
+use super::ReplySlot;
+use super::state::{CANCELLED, FINISHED, GENERATION, STARTED, is_awaited};
+use crate::queue::sync::atomic::Ordering::{Acquire, Relaxed};
+
+/// A bystander's handle on one call. It stays valid when the cell moves on to another.
+pub struct Ticket<T> {
+    slot: Arc<ReplySlot<T>>,
+    generation: u64,
+}
+
+impl<T> Ticket<T> {
+    /// For the call that is in `slot` now, which one of its halves must be keeping there.
+    pub(super) fn of(slot: Arc<ReplySlot<T>>) -> Self {
+        let generation = slot.state.word.load(Relaxed) & GENERATION;
+        Self { slot, generation }
+    }
+
+    fn state(&self) -> Option<u64> {
+        Some(self.slot.state.word.load(Acquire))
+            .filter(|state| state & GENERATION == self.generation)
+    }
+
+    /// Whether a caller is still waiting for the reply. Once false, it stays false.
+    pub fn is_awaited(&self) -> bool {
+        self.state().is_some_and(is_awaited)
+    }
+
+    /// Whether a caller is waiting, and the method has not begun.
+    pub fn is_queued(&self) -> bool {
+        self.state()
+            .is_some_and(|state| is_awaited(state) && state & STARTED == 0)
+    }
+
+    /// Whether the caller has gone, or the deadline has passed, and the callee is still at work.
+    pub fn is_cancelled(&self) -> bool {
+        self.state()
+            .is_some_and(|state| state & CANCELLED != 0 && state & FINISHED == 0)
+    }
+
+    /// Completes when [`is_cancelled`](Self::is_cancelled) holds, which may be never.
+    pub async fn cancelled(&self) {
+        loop {
+            let notified = pin!(self.slot.cancellation.notified());
+            if self.is_cancelled() {
+                return;
+            }
+            notified.await;
+        }
+    }
+}
+
+impl<T> Clone for Ticket<T> {
+    fn clone(&self) -> Self {
+        Self {
+            slot: self.slot.clone(),
+            generation: self.generation,
+        }
+    }
+}
+
+impl<T> PartialEq for Ticket<T> {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.slot, &other.slot) && self.generation == other.generation
+    }
+}

@@ -1,0 +1,109 @@
+//! What the loom models can't see: who frees what, and tokio's part in cancellation.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::task::{Context, Wake, Waker};
+
+use crate::queue::{Deadline, Duty, Letters, Mailbox, Progress, Spare, Sweep};
+
+#[derive(Default)]
+struct Wakes(AtomicUsize);
+
+impl Wake for Wakes {
+    fn wake(self: Arc<Self>) {
+        self.0.fetch_add(1, Relaxed);
+    }
+}
+
+#[test]
+fn whichever_half_goes_last_frees_the_value_and_the_cell() {
+    for caller_goes_first in [true, false] {
+        let (value, wakes) = (Arc::new(()), Arc::new(Wakes::default()));
+        let cell = Spare::new(Some(value.clone()));
+        let watched = cell.watch();
+        let (caller, callee) = cell.open(Deadline::Unstamped, Some(wakes.clone().into()));
+        let mut halves = (Some(caller), Some(callee));
+        if caller_goes_first {
+            halves.0 = None;
+        } else {
+            halves.1 = None;
+        }
+        assert_eq!(Arc::strong_count(&value), 2);
+        drop(halves);
+        assert_eq!(wakes.0.load(Relaxed), usize::from(!caller_goes_first));
+        assert_eq!(Arc::strong_count(&value), 1);
+        assert_eq!(Arc::strong_count(&wakes), 1);
+        assert_eq!(Arc::strong_count(&watched), 1);
+    }
+}
+
+#[test]
+fn abandoning_and_expiring_both_wake_whoever_awaits_cancellation() {
+    for expires in [true, false] {
+        let cell = Spare::new(());
+        let watched = cell.watch();
+        let (caller, callee) = cell.open(Deadline::At(5), None);
+        let (ticket, wakes) = (callee.ticket(), Arc::new(Wakes::default()));
+        let waker = Waker::from(wakes.clone());
+        let mut context = Context::from_waker(&waker);
+        let mut cancelled = pin!(ticket.cancelled());
+        assert!(matches!(watched.sweep(4, 0), Sweep::Waiting(5)));
+        assert!(cancelled.as_mut().poll(&mut context).is_pending() && ticket.is_queued());
+        if expires {
+            assert!(matches!(watched.sweep(5, 0), Sweep::Expired(None)));
+        } else {
+            drop(caller);
+        }
+        assert_eq!(wakes.0.load(Relaxed), 1);
+        assert!(cancelled.poll(&mut context).is_ready() && !callee.start());
+    }
+}
+
+#[test]
+fn a_ticket_does_not_follow_its_cell_to_the_next_call() {
+    let (caller, callee) = Spare::new(()).open(Deadline::Unstamped, None);
+    let old = caller.ticket();
+    drop(callee);
+    let Progress::Finished { cell, .. } = caller.poll(Waker::noop()) else {
+        panic!("the callee has let go");
+    };
+    let (caller, callee) = cell.open(Deadline::Unstamped, None);
+    assert!(!old.is_awaited() && callee.ticket().is_awaited());
+    drop(caller);
+    assert!(!old.is_cancelled() && callee.ticket().is_cancelled());
+}
+
+#[test]
+fn dropping_a_mailbox_finishes_its_calls() {
+    let mailbox = Mailbox::new(());
+    let callers = [Duty::Schedule, Duty::Nothing].map(|duty| {
+        let (caller, callee) = Spare::new(()).open(Deadline::Unstamped, None);
+        assert_eq!(mailbox.post(callee), duty);
+        caller
+    });
+    drop(mailbox);
+    for caller in callers {
+        let progress = caller.poll(Waker::noop());
+        assert!(matches!(
+            progress,
+            Progress::Finished { started: false, .. }
+        ));
+    }
+}
+
+#[test]
+fn letters_keep_their_order_through_every_operation() {
+    let letter = |n: u8| Spare::new(n).open_unattended();
+    let mailbox = Mailbox::new(());
+    (2..4).for_each(|n| _ = mailbox.post(letter(n)));
+    let mut letters = Letters::default();
+    letters.push_front(letter(1));
+    letters.append(mailbox.enter().1.letters);
+    letters.append(Letters::default());
+    letters.push_front(letter(0));
+    letters.push_back(letter(4));
+    assert_eq!(letters.len(), 5);
+    let order = std::iter::from_fn(|| letters.pop_front()).map(|letter| *letter);
+    assert!(order.eq(0..5) && letters.is_empty());
+}
