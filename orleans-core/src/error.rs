@@ -65,6 +65,29 @@ pub enum ErrorKind {
     Config,
 }
 
+impl ErrorKind {
+    /// Every kind, in the order of their declaration.
+    #[doc(hidden)]
+    pub const ALL: &[Self] = &[
+        Self::Timeout,
+        Self::Overloaded,
+        Self::Deadlock,
+        Self::Panicked,
+        Self::ActivationFailed,
+        Self::Failed,
+        Self::UnknownInterface,
+        Self::UnknownMethod,
+        Self::Codec,
+        Self::TooLarge,
+        Self::Unavailable,
+        Self::ShuttingDown,
+        Self::Conflict,
+        Self::Storage,
+        Self::Denied,
+        Self::Config,
+    ];
+}
+
 /// Whether the method that the caller called was run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Outcome {
@@ -92,6 +115,12 @@ impl Error {
     #[cold]
     pub fn not_run(kind: ErrorKind, message: impl fmt::Display) -> Self {
         Self::new(kind, Outcome::NotRun, message)
+    }
+
+    /// Makes the error with which a filter refuses a call.
+    #[cold]
+    pub fn denied(reason: impl fmt::Display) -> Self {
+        Self::not_run(ErrorKind::Denied, reason)
     }
 
     /// Reports a grain's own failure, from a message or from any other error.

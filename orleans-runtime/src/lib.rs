@@ -7,17 +7,23 @@ pub mod call;
 mod client;
 mod cluster;
 mod dispatch;
+mod filter;
 mod grain;
 mod interface;
+mod observe;
 mod reference;
 mod silo;
+mod transport;
 mod updates;
 
 pub use call::future::{Call, OneWay};
 pub use client::Client;
+pub use filter::{Filter, FilteredCall};
 pub use grain::{Context, DeactivationReason, Grain, GrainOptions, Timer, Turn};
+pub use observe::MethodStats;
 pub use reference::GrainRef;
-pub use silo::{Silo, SiloBuilder, SiloConfig, Stats};
+pub use silo::{MailboxStats, Silo, SiloBuilder, SiloConfig, Stats};
+pub use transport::Peer;
 pub use updates::Updates;
 
 /// What the code that `#[interface]` writes refers to. It may change in any release.

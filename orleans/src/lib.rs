@@ -37,6 +37,7 @@
 //!
 //! This project is independent of Microsoft's Orleans, and not wire-compatible with it.
 
+pub use async_trait::async_trait;
 pub use orleans_core::key::{IntoKey, Key, KeyReader, KeyWriter};
 pub use orleans_core::queue::QueueKind;
 pub use orleans_core::store;
@@ -45,8 +46,9 @@ pub use orleans_macros::interface;
 #[doc(hidden)]
 pub use orleans_runtime::__private;
 pub use orleans_runtime::{
-    Call, Client, Context, DeactivationReason, Grain, GrainOptions, GrainRef, OneWay, Silo,
-    SiloBuilder, SiloConfig, Stats, Timer, Turn, Updates, call,
+    Call, Client, Context, DeactivationReason, Filter, FilteredCall, Grain, GrainOptions, GrainRef,
+    MailboxStats, MethodStats, OneWay, Peer, Silo, SiloBuilder, SiloConfig, Stats, Timer, Turn,
+    Updates, call,
 };
 pub use uuid::Uuid;
 

@@ -91,6 +91,11 @@ impl<T: Default, S> Mailbox<T, S> {
         self.word.load(Relaxed).is_null()
     }
 
+    /// Whether some thread was running the activation.
+    pub fn is_running(&self) -> bool {
+        self.word.load(Relaxed).addr() & RUNNING != 0
+    }
+
     /// Appends `letter`.
     #[inline]
     pub fn post(&self, letter: Callee<T>) -> Duty {

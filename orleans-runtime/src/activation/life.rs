@@ -8,6 +8,8 @@ use orleans_core::queue::{Contentions, Mutex};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
+use crate::interface::Interface;
+
 /// Tells the instances of one slot apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Generation(u32);
@@ -38,6 +40,12 @@ pub(crate) struct Life {
     idle_sweeps: AtomicU8,
     /// Whether no queued call can start until all running turns have ended.
     exclusion_next: AtomicBool,
+    /// Whether it is on the list of activations whose turns may be slow.
+    pub(crate) is_watched: AtomicBool,
+    /// Whether its next run should look for slow turns.
+    pub(crate) is_inspection_due: AtomicBool,
+    /// A count of polls in the high half, and the index of the last method polled in the low.
+    last_poll: AtomicU32,
     /// Made when first needed, since most grains have no timer, stream or lease on life.
     ties: OnceLock<Box<Mutex<Ties>>>,
 }
@@ -138,6 +146,25 @@ impl Life {
             let ties = ties.lock();
             ties.streams > 0 || ties.kept_until.is_some_and(|until| Instant::now() < until)
         })
+    }
+
+    /// Leaves a trace of the poll that is about to begin, in case it never returns.
+    #[inline]
+    pub(super) fn note_poll(&self, method: Option<usize>) {
+        let count = (self.last_poll.load(Relaxed) | 0xffff).wrapping_add(1);
+        let method = method.and_then(|index| u16::try_from(index).ok());
+        let poll = count | u32::from(method.unwrap_or(u16::MAX));
+        self.last_poll.store(poll, Relaxed);
+    }
+
+    /// A number that changes with each poll of a turn.
+    pub(crate) fn last_poll(&self) -> u32 {
+        self.last_poll.load(Relaxed)
+    }
+
+    pub(crate) fn last_polled_turn(&self, interface: &Interface) -> &'static str {
+        let method = interface.methods.get(self.last_poll() as usize & 0xffff);
+        method.map_or("a hook, timer or reminder", |method| method.name)
     }
 
     pub(super) fn set_exclusion_next(&self, is_next: bool) {

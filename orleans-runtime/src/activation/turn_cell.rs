@@ -182,6 +182,7 @@ impl Turn {
         let Some(future) = &mut self.future else {
             return Poll::Pending;
         };
+        slot.life.note_poll(self.info.method);
         let running = Running::new(slot, &self.info);
         poll_as(&running, || Pin::new(future).poll(cx))
     }
@@ -255,6 +256,17 @@ impl TurnCell {
     #[inline]
     pub(super) fn is_resting(&self) -> bool {
         self.suspended.is_none()
+    }
+
+    pub(super) fn unfinished(&self) -> impl Iterator<Item = &TurnInfo> {
+        let turns = self.suspended.iter().flat_map(|suspended| {
+            let others = suspended.others.iter().flatten();
+            suspended
+                .first
+                .iter()
+                .chain(others.filter_map(|overlapping| overlapping.1.as_ref()))
+        });
+        turns.map(|turn| &turn.info)
     }
 
     /// Whether a turn may start while at most `max_overlap` run at once.

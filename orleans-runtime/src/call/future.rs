@@ -1,11 +1,13 @@
 //! The futures that a reference's methods return.
 
+use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 use std::{fmt, mem};
 
+use futures::future::BoxFuture;
 use futures::{FutureExt, StreamExt};
 use orleans_core::queue::Deadline;
 use orleans_core::{Error, ErrorKind, Result};
@@ -14,6 +16,7 @@ use tokio::task::coop;
 use super::{Headers, translation};
 use crate::activation::with_running;
 use crate::dispatch::{Outgoing, Pending, Request, Slot};
+use crate::filter::{self, Direction, Subject};
 use crate::interface::{Method, Parcel, Reply};
 
 /// A call to a grain. Await it for the method's result.
@@ -40,6 +43,8 @@ struct ErasedCall {
 enum Stage {
     Unsent(Unsent),
     Sent(Pending),
+    /// It is inside outgoing filters.
+    Filtered(BoxFuture<'static, Reply>),
     /// It can't be sent. The error names the grain and the method already.
     Failed(Error),
     Finished,
@@ -73,6 +78,7 @@ impl<T, E> Call<T, E> {
                 headers,
                 deadline,
                 waiter: None,
+                peer: None,
             },
             has_own_deadline: false,
         });
@@ -146,7 +152,7 @@ fn inheritance(target: &Slot) -> (Headers, Deadline) {
         Some(running) => {
             let deadline = running.deadline();
             let deadline = deadline.map_or(Deadline::Unstamped, |at| target.ledger().deadline(at));
-            (running.envelope().headers().clone(), deadline)
+            (running.headers(), deadline)
         }
     })
 }
@@ -155,7 +161,10 @@ impl ErasedCall {
     fn poll(&mut self, cx: &mut Context<'_>) -> Poll<Reply> {
         if !matches!(self.stage, Stage::Sent(_)) {
             self.stage = match mem::replace(&mut self.stage, Stage::Finished) {
-                Stage::Unsent(unsent) => unsent.send(self.method, cx),
+                Stage::Unsent(unsent) if unsent.target.hub().filters.is_empty() => {
+                    unsent.send(self.method, cx)
+                }
+                Stage::Unsent(unsent) => Stage::Filtered(Box::pin(unsent.filter(self.method))),
                 stage => stage,
             };
         }
@@ -166,6 +175,7 @@ impl ErasedCall {
                 let reply = ready!(pending.poll_unpin(cx));
                 as_seen_by_caller(pending.target(), self.method, reply)
             }
+            Stage::Filtered(filters) => ready!(filters.poll_unpin(cx)),
             Stage::Failed(error) => Reply::Error(error.clone()),
             Stage::Unsent(_) | Stage::Finished => panic!("a call was polled after it completed"),
         };
@@ -176,6 +186,39 @@ impl ErasedCall {
 }
 
 impl Unsent {
+    /// Passes the call through the outgoing filters, whose time counts against its deadline.
+    async fn filter(mut self, method: &'static Method) -> Reply {
+        let target = self.target.clone();
+        let deadline = target.ledger().fix(&mut self.outgoing.deadline);
+        let subject = Subject {
+            direction: Direction::Outgoing,
+            slot: target.clone(),
+            method,
+            one_way: self.outgoing.request.one_way,
+            peer: None,
+        };
+        let headers = mem::take(&mut self.outgoing.headers);
+        let filtered = filter::apply(subject, deadline, headers, |headers| async move {
+            self.outgoing.headers = headers;
+            let mut unsent = Some(self);
+            let mut call = ErasedCall {
+                method,
+                stage: Stage::Finished,
+            };
+            poll_fn(|cx| {
+                if let Some(unsent) = unsent.take() {
+                    call.stage = unsent.send(method, cx);
+                }
+                call.poll(cx)
+            })
+            .await
+        });
+        match filtered.await {
+            Reply::Error(error) => Reply::Error(target.name_once_in(error, method.name)),
+            reply => reply,
+        }
+    }
+
     #[inline]
     fn send(self, method: &'static Method, cx: &Context<'_>) -> Stage {
         let (target, mut outgoing) = (self.target, self.outgoing);
@@ -186,7 +229,8 @@ impl Unsent {
         }
         if !outgoing.request.one_way {
             // The turn that waits is the one that polls, which need not be the one that created it.
-            outgoing.waiter = with_running(|running| Some(running?.waiter()));
+            outgoing.waiter =
+                with_running(|running| Some(running?.waiter_for(&target, method.name)));
         }
         Stage::Sent(target.call_from_here(outgoing, cx.waker()))
     }

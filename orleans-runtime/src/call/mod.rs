@@ -20,7 +20,7 @@ pub fn deadline() -> Option<Instant> {
 
 /// The value of a header of the running call.
 pub fn header(name: &str) -> Option<String> {
-    with_running(|running| running?.envelope().headers().get(name).map(str::to_owned))
+    with_running(|running| running?.headers().get(name).map(str::to_owned))
 }
 
 /// Whether the running call's caller has dropped it or timed out.

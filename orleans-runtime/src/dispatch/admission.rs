@@ -11,6 +11,8 @@ use orleans_core::{Error, ErrorKind, key};
 use super::{Admission, Body, Envelope, Host, IoQueue, Letter, Outgoing, Pending, Phase, Slot};
 use crate::activation::{self, Job};
 use crate::grain::GrainType;
+use crate::interface::Method;
+use crate::observe::MethodCounters;
 
 /// How many senders of one-way calls may wait for room in one mailbox.
 const MAX_WAITING_SENDERS: usize = 65_536;
@@ -104,6 +106,7 @@ impl Slot {
             body: Body::Request(outgoing.request),
             headers: outgoing.headers,
             waiter: outgoing.waiter,
+            peer: outgoing.peer,
             admission: Admission::Uncounted,
         };
         let (caller, callee) = cell.open(outgoing.deadline, waker.cloned());
@@ -136,7 +139,7 @@ impl Slot {
         match host.phase() {
             Phase::Serving => {}
             Phase::Draining | Phase::Deactivating if envelope.waiter().is_some() => {}
-            _ => return envelope.fail(shutting_down()),
+            _ => return self.refuse(envelope, shutting_down()),
         }
         match grain_type.options.stateless_workers {
             None => self.admit(host, grain_type, envelope),
@@ -179,7 +182,7 @@ impl Slot {
         };
         if self.occupancy.arrive() >= bound {
             self.occupancy.turn_away();
-            return Envelope(letter).fail(mailbox_full(bound));
+            return self.refuse(Envelope(letter), mailbox_full(bound));
         }
         letter.admission = Admission::Counted;
         self.post(Envelope(letter));
@@ -188,12 +191,12 @@ impl Slot {
     fn admit_one_way(self: &Arc<Self>, host: &Host, bound: usize, mut envelope: Envelope) {
         // The activation checks this too, but by then the sender would have been told "accepted".
         if !self.life.is_active() && host.activations.load(Relaxed) >= host.config.max_activations {
-            return envelope.fail(activation::too_many_activations(host));
+            return self.refuse(envelope, activation::too_many_activations(host));
         }
         let ahead = self.occupancy.arrive();
         if ahead >= bound + MAX_WAITING_SENDERS {
             self.occupancy.turn_away();
-            return envelope.fail(mailbox_full(bound));
+            return self.refuse(envelope, mailbox_full(bound));
         }
         if ahead >= bound {
             envelope.0.admission = Admission::AwaitingRoom;
@@ -202,6 +205,23 @@ impl Slot {
         let posted = envelope.accept(self.ledger(), |accepted| self.post(accepted));
         if posted.is_none() {
             self.occupancy.turn_away();
+        }
+    }
+
+    /// Fails a call to a hosted grain that has not started.
+    #[cold]
+    pub(crate) fn refuse(&self, envelope: Envelope, error: Error) {
+        self.count_refusal(
+            envelope.request().map(|request| request.method),
+            error.kind(),
+        );
+        envelope.fail(error);
+    }
+
+    #[cold]
+    pub(crate) fn count_refusal(&self, method: Option<&Method>, kind: ErrorKind) {
+        if let Some(counters) = method.and_then(|method| MethodCounters::of(self, method)) {
+            counters.count_refusal(kind);
         }
     }
 

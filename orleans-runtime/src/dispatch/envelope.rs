@@ -8,6 +8,7 @@ use orleans_core::{Error, ErrorKind};
 use tokio::time::Instant;
 
 use super::{Ledger, ledger, wake};
+use crate::Peer;
 use crate::activation::{Job, Waiter, contain};
 use crate::call::Headers;
 use crate::interface::{Method, Parcel, Reply};
@@ -28,6 +29,8 @@ pub(crate) struct Outgoing {
     pub(crate) deadline: Deadline,
     /// The turn that waits for the reply.
     pub(crate) waiter: Option<Arc<Waiter>>,
+    /// Who sent it, if it came over a connection. Only filters need it.
+    pub(crate) peer: Option<Arc<Peer>>,
 }
 
 /// The contents of a call's cell: first the request, and then the reply.
@@ -36,6 +39,7 @@ pub(crate) struct Letter {
     pub(crate) body: Body,
     pub(crate) headers: Headers,
     pub(crate) waiter: Option<Arc<Waiter>>,
+    pub(crate) peer: Option<Arc<Peer>>,
     pub(crate) admission: Admission,
 }
 
@@ -141,6 +145,7 @@ impl Envelope {
     pub(crate) fn accept<T>(self, ledger: &Ledger, enqueue: impl FnOnce(Self) -> T) -> Option<T> {
         let mut sent = self.start(ledger)?;
         let mut accepted = Self::unattended(sent.take_body(), mem::take(&mut sent.0.headers));
+        accepted.0.peer = sent.0.peer.take();
         accepted.0.admission = Admission::Counted;
         let enqueued = enqueue(accepted);
         sent.reply(Reply::Done);

@@ -12,11 +12,12 @@ use orleans_core::queue::Contentions;
 use orleans_core::{Error, ErrorKind, Result};
 
 use super::{Envelope, IoQueue, Ledger, Slot};
-use crate::SiloConfig;
 use crate::activation::Detector;
 use crate::cluster::Cluster;
 use crate::grain::GrainType;
 use crate::interface::Interface;
+use crate::observe::SlowTurns;
+use crate::{Filter, SiloConfig};
 
 /// Takes calls to grains that are not hosted here.
 pub(crate) trait Router: Send + Sync {
@@ -32,6 +33,7 @@ pub(crate) struct Hub {
     pub(crate) ledger: Arc<Ledger>,
     pub(crate) contentions: Contentions,
     pub(crate) host: Option<Host>,
+    pub(crate) filters: Box<[Arc<dyn Filter>]>,
     /// Set after the hub is made, since a router needs the hub to decode references.
     pub(crate) router: OnceLock<Arc<dyn Router>>,
 }
@@ -40,6 +42,7 @@ impl Hub {
     /// Makes a hub on the current runtime.
     pub(crate) fn new(
         host: Option<Host>,
+        filters: Vec<Arc<dyn Filter>>,
         call_timeout: Duration,
         contentions: Contentions,
     ) -> Arc<Self> {
@@ -47,6 +50,7 @@ impl Hub {
             ledger: Ledger::start(call_timeout, &contentions),
             contentions,
             host,
+            filters: filters.into(),
             router: OnceLock::new(),
         })
     }
@@ -93,6 +97,7 @@ pub(crate) struct Host {
     pub(crate) deadlocks: Detector,
     /// `None` if the silo has no store.
     pub(crate) cluster: Option<Arc<Cluster>>,
+    pub(crate) slow_turns: SlowTurns,
     /// Instances that exist or are being made.
     pub(crate) activations: AtomicUsize,
     phase: AtomicU8,
@@ -111,6 +116,7 @@ impl Host {
             io_queue: IoQueue::start(&config, contentions)?,
             deadlocks: Detector::new(contentions),
             cluster: None,
+            slow_turns: SlowTurns::new(contentions),
             activations: AtomicUsize::new(0),
             phase: AtomicU8::new(Phase::Serving as u8),
             config,

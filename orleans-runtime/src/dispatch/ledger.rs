@@ -91,6 +91,16 @@ impl Ledger {
         Deadline::At(self.now().saturating_add(nanos(timeout)))
     }
 
+    /// Stamps `deadline` if it is not yet, and gives it as a time, unless that never comes.
+    pub(crate) fn fix(&self, deadline: &mut Deadline) -> Option<Instant> {
+        let time = match *deadline {
+            Deadline::At(time) => time,
+            Deadline::Unstamped => self.default_deadline(),
+        };
+        *deadline = Deadline::At(time);
+        self.instant(time)
+    }
+
     pub(super) fn instant(&self, time: u64) -> Option<Instant> {
         let at = self.epoch.checked_add(Duration::from_nanos(time));
         at.filter(|_| time < NEVER)

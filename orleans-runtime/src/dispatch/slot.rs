@@ -119,6 +119,15 @@ impl Slot {
         error.context(format_args!("{self}.{turn}"))
     }
 
+    /// The same, unless `error` begins with them already.
+    #[cold]
+    pub(crate) fn name_once_in(&self, error: Error, turn: &str) -> Error {
+        if error.to_string().starts_with(&format!("{self}.{turn}: ")) {
+            return error;
+        }
+        self.name_in(error, turn)
+    }
+
     /// Does the `duty` that the mailbox gave.
     #[inline]
     pub(crate) fn schedule(self: &Arc<Self>, duty: Duty) {

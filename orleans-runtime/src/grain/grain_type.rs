@@ -13,6 +13,7 @@ use crate::GrainRef;
 use crate::activation::{Access, Generation, Instance, TurnFuture};
 use crate::dispatch::{Catalog, Hub, Slot};
 use crate::interface::{Dispatch, Interface, Invocation, Parcel, Reply};
+use crate::observe::MethodCounters;
 
 pub(crate) struct GrainType {
     /// Its place in the host's list.
@@ -20,6 +21,8 @@ pub(crate) struct GrainType {
     pub(crate) interface: &'static Interface,
     pub(crate) options: GrainOptions,
     pub(crate) catalog: Catalog,
+    /// One for each method, if the silo keeps them.
+    pub(crate) counters: Option<Box<[MethodCounters]>>,
     /// Its reply is a `Box<Instance>`.
     pub(crate) activate: fn(&Arc<Slot>, Generation, Duration) -> TurnFuture<'static>,
     /// Starts the method at an index.
@@ -34,6 +37,7 @@ impl GrainType {
             interface: G::Ref::__interface(),
             options: G::options(),
             catalog: Catalog::new(contentions),
+            counters: None,
             activate: activate::<G>,
             call: |grain, method, arguments| {
                 G::Ref::dispatch(Invocation::new(grain, method, arguments))

@@ -13,11 +13,12 @@ use tokio_util::sync::CancellationToken;
 
 use super::shutdown::{self, StopOnDrop};
 use super::{Silo, SiloConfig, check_range};
-use crate::Grain;
 use crate::activation::{collect_idle, detect_deadlocks};
 use crate::cluster::{Cluster, Source};
-use crate::dispatch::{Host, Hub};
+use crate::dispatch::{Host, Hub, IoQueue};
 use crate::grain::GrainType;
+use crate::observe::{MethodCounters, watch_slow_turns};
+use crate::{Filter, Grain};
 
 /// What a silo will host, and how.
 #[derive(Default)]
@@ -25,6 +26,7 @@ use crate::grain::GrainType;
 pub struct SiloBuilder {
     grains: Vec<fn(u16, &Contentions) -> GrainType>,
     services: HashMap<TypeId, Arc<dyn Any + Send + Sync>>,
+    filters: Vec<Arc<dyn Filter>>,
     config: SiloConfig,
     store: Option<Source>,
 }
@@ -65,6 +67,12 @@ impl SiloBuilder {
         self
     }
 
+    /// Runs `filter` around the calls that this silo serves and makes, inside any earlier filters.
+    pub fn filter(mut self, filter: impl Filter) -> Self {
+        self.filters.push(Arc::new(filter));
+        self
+    }
+
     /// Replaces the default settings.
     pub fn config(mut self, config: SiloConfig) -> Self {
         self.config = config;
@@ -85,7 +93,8 @@ impl SiloBuilder {
         };
         let mut host = Host::new(self.config, types, self.services, &contentions)?;
         host.cluster = cluster;
-        let hub = Hub::new(Some(host), call_timeout, contentions);
+        let hub = Hub::new(Some(host), self.filters, call_timeout, contentions);
+        IoQueue::report_blocked_turns_of(&hub);
         let stop_serving = CancellationToken::new();
         let silo = StopOnDrop(hub.clone());
         Ok(Silo {
@@ -99,7 +108,9 @@ impl SiloBuilder {
         check_range("the number of grain types", self.grains.len(), 0..=65_535)?;
         let mut names = HashSet::default();
         let types = self.grains.iter().zip(0..).map(|(make, index)| {
-            let grain_type = make(index, contentions);
+            let mut grain_type = make(index, contentions);
+            let counters = || MethodCounters::for_methods_of(grain_type.interface);
+            grain_type.counters = self.config.method_stats.then(counters);
             let name = grain_type.interface.name;
             if !names.insert(name) {
                 let message = format_args!("two types of grain host the interface `{name}`");
@@ -117,7 +128,11 @@ impl SiloBuilder {
 async fn serve(silo: StopOnDrop, stop_serving: CancellationToken) {
     let Some(host) = &silo.0.host else { return };
     let collectors = futures::future::join_all(host.types.iter().map(collect_idle));
-    let housekeeping = futures::future::join(collectors, detect_deadlocks(&host.deadlocks));
+    let housekeeping = futures::future::join3(
+        collectors,
+        detect_deadlocks(&host.deadlocks),
+        watch_slow_turns(host),
+    );
     let life = async {
         stop_serving.cancelled().await;
         shutdown::drain(host).await;

@@ -16,6 +16,8 @@ pub struct SiloConfig {
     pub(crate) activate_timeout: Duration,
     pub(crate) deactivate_timeout: Duration,
     pub(crate) drain_timeout: Duration,
+    pub(crate) slow_turn: Duration,
+    pub(crate) method_stats: bool,
     pub(crate) max_activations: usize,
     pub(crate) lanes: Option<usize>,
     pub(crate) queue: QueueKind,
@@ -34,6 +36,8 @@ impl SiloConfig {
             activate_timeout: timeout,
             deactivate_timeout: timeout,
             drain_timeout: timeout,
+            slow_turn: Duration::from_secs(5),
+            method_stats: false,
             max_activations: 1 << 24,
             lanes: None,
             queue: QueueKind::default(),
@@ -66,6 +70,20 @@ impl SiloConfig {
     /// How long a shutdown waits for running and queued calls. The default is 30 s.
     pub fn drain_timeout(mut self, timeout: Duration) -> Self {
         self.drain_timeout = timeout;
+        self
+    }
+
+    /// Logs a warning for each turn that runs this long, or up to half as long again, with what it
+    /// waits for. The default is 5 s.
+    pub fn slow_turn(mut self, after: Duration) -> Self {
+        self.slow_turn = after;
+        self
+    }
+
+    /// Counts calls, errors and latency for each method, for [`Silo::method_stats`](crate::Silo::method_stats).
+    /// It reads the clock twice in each turn, and is off by default.
+    pub fn method_stats(mut self, enabled: bool) -> Self {
+        self.method_stats = enabled;
         self
     }
 
@@ -126,6 +144,7 @@ impl SiloConfig {
         check_range("lease", self.lease, leases)?;
         for (name, timeout) in [
             ("call_timeout", self.call_timeout),
+            ("slow_turn", self.slow_turn),
             ("activate_timeout", self.activate_timeout),
             ("deactivate_timeout", self.deactivate_timeout),
         ] {

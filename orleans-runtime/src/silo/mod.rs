@@ -7,7 +7,6 @@ mod stats;
 
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 use orleans_core::Result;
 use tokio::task::JoinHandle;
@@ -16,9 +15,9 @@ use tokio_util::sync::DropGuard;
 pub use self::builder::SiloBuilder;
 pub use self::config::SiloConfig;
 pub(crate) use self::config::check_range;
-pub use self::stats::Stats;
-use crate::Client;
+pub use self::stats::{MailboxStats, Stats};
 use crate::dispatch::Hub;
+use crate::{Client, MethodStats};
 
 /// Hosts grains, on the tokio runtime that started it.
 ///
@@ -45,15 +44,19 @@ impl Silo {
 
     /// The silo's counters as they stand.
     pub fn stats(&self) -> Stats {
-        let mut stats = Stats {
-            lock_contentions: self.hub.contentions.get(),
-            ..Stats::default()
-        };
-        if let Some(host) = &self.hub.host {
-            stats.activations = host.activations.load(Relaxed) as u64;
-            host.io_queue.add_counts(&mut stats);
-        }
-        stats
+        self.hub.stats()
+    }
+
+    /// Calls, errors and latency for each method. It is empty unless
+    /// [`SiloConfig::method_stats`] is on.
+    pub fn method_stats(&self) -> Vec<MethodStats> {
+        self.hub.method_stats()
+    }
+
+    /// Activations and waiting calls for each interface. It looks at every grain, which takes some
+    /// tens of milliseconds for a million.
+    pub fn mailbox_stats(&self) -> Vec<MailboxStats> {
+        self.hub.mailbox_stats()
     }
 
     /// Stops admitting calls, finishes those that it has, and deactivates every grain.

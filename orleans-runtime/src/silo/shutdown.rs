@@ -73,6 +73,7 @@ impl Drop for StopOnDrop {
             slot.rouse();
         }
         host.deadlocks.forget();
+        host.slow_turns.take();
         self.0.ledger.close();
     }
 }

@@ -1,5 +1,12 @@
 //! A silo's counters.
 
+use std::cmp::Reverse;
+use std::sync::atomic::Ordering::Relaxed;
+
+use crate::MethodStats;
+use crate::dispatch::{Hub, Slot};
+use crate::grain::GrainType;
+
 /// What a silo has counted since it started. The counters are always on.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Stats {
@@ -42,5 +49,91 @@ impl Stats {
     /// How many grains are active now.
     pub fn activations(&self) -> u64 {
         self.activations
+    }
+}
+
+/// The grains of one interface, and the calls that wait for them.
+#[derive(Clone, Debug)]
+pub struct MailboxStats {
+    interface: &'static str,
+    activations: u64,
+    waiting: u64,
+    deepest: Vec<(String, u64)>,
+}
+
+impl MailboxStats {
+    const DEEPEST: usize = 20;
+
+    fn of(grain_type: &GrainType) -> Self {
+        let mut activations = 0;
+        let has_calls = |slot: &Slot| {
+            activations += u64::from(slot.life.is_active());
+            slot.occupancy.len() > 0
+        };
+        let slots = grain_type.catalog.select(has_calls).flatten();
+        let mut depths: Vec<_> = slots
+            .map(|slot| (slot.occupancy.len() as u64, slot))
+            .collect();
+        depths.sort_unstable_by_key(|&(depth, _)| Reverse(depth));
+        let deepest = depths.iter().take(Self::DEEPEST);
+        Self {
+            interface: grain_type.interface.name,
+            activations,
+            waiting: depths.iter().map(|(depth, _)| depth).sum(),
+            deepest: deepest
+                .map(|(depth, slot)| (slot.key().to_owned(), *depth))
+                .collect(),
+        }
+    }
+
+    /// The name of the interface.
+    pub fn interface(&self) -> &'static str {
+        self.interface
+    }
+
+    /// How many of its grains are active.
+    pub fn activations(&self) -> u64 {
+        self.activations
+    }
+
+    /// The calls that wait in all of its mailboxes.
+    pub fn waiting(&self) -> u64 {
+        self.waiting
+    }
+
+    /// The keys and depths of up to 20 mailboxes, deepest first. A key may hold any character.
+    pub fn deepest(&self) -> impl Iterator<Item = (&str, u64)> {
+        self.deepest.iter().map(|(key, depth)| (&**key, *depth))
+    }
+}
+
+impl Hub {
+    pub(crate) fn stats(&self) -> Stats {
+        let mut stats = Stats {
+            lock_contentions: self.contentions.get(),
+            ..Stats::default()
+        };
+        if let Some(host) = &self.host {
+            stats.activations = host.activations.load(Relaxed) as u64;
+            host.io_queue.add_counts(&mut stats);
+        }
+        stats
+    }
+
+    pub(crate) fn method_stats(&self) -> Vec<MethodStats> {
+        let of_type = |of: &GrainType| {
+            let methods = of.counters.iter().flatten().zip(of.interface.methods);
+            let stats = methods.map(|(counters, method)| counters.read(of.interface, method));
+            stats.collect::<Vec<_>>()
+        };
+        self.grain_types().flat_map(of_type).collect()
+    }
+
+    pub(crate) fn mailbox_stats(&self) -> Vec<MailboxStats> {
+        self.grain_types().map(MailboxStats::of).collect()
+    }
+
+    fn grain_types(&self) -> impl Iterator<Item = &GrainType> {
+        self.host.iter().flat_map(|host| &host.types)
     }
 }

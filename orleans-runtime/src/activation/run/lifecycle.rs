@@ -46,7 +46,7 @@ impl Run<'_> {
         let generation = slot.life.begin();
         let activate = self.grain_type.activate;
         let timeout = host.config.activate_timeout;
-        self.begin(turn, |_| activate(slot, generation, timeout));
+        self.begin_in_span(turn, |_| activate(slot, generation, timeout));
     }
 
     pub(super) fn conclude_activation(&mut self, turn: TurnInfo, result: Result<Reply, Error>) {
@@ -81,7 +81,7 @@ impl Run<'_> {
         let turn = TurnInfo::new(envelope, "on_deactivate", true, Purpose::Deactivate);
         let deactivate = self.grain_type.deactivate;
         let timeout = self.host.config.deactivate_timeout;
-        self.begin(turn, |grain| deactivate(grain, reason, timeout));
+        self.begin_in_span(turn, |grain| deactivate(grain, reason, timeout));
         Ok(())
     }
 

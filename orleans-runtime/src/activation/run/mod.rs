@@ -3,11 +3,11 @@
 mod examine;
 mod lifecycle;
 
-use std::cell::OnceCell;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
-use orleans_core::Error;
 use orleans_core::queue::Claim;
+use orleans_core::{Error, ErrorKind};
 use tokio::task::coop;
 
 pub(crate) use self::lifecycle::too_many_activations;
@@ -17,6 +17,7 @@ use crate::DeactivationReason;
 use crate::dispatch::{Admission, Body, Envelope, Host, Letter, Phase, Slot};
 use crate::grain::GrainType;
 use crate::interface::Reply;
+use crate::observe::{self, Surround};
 
 /// Runs an activation that was on the IO queue, for at most `quota` turns. Gives how many it began.
 #[inline]
@@ -88,12 +89,15 @@ impl<'a> Run<'a> {
         while !self.backlog.is_empty() && self.examine() {
             halt = self.advance();
         }
+        let has_unfinished_turns = !self.claim.turns.is_resting();
+        if has_unfinished_turns {
+            self.watch_unfinished_turns();
+        }
         if !self.backlog.is_empty() {
             let by_all = halt == Halt::Blocked { by_all: true };
             self.slot.life.set_exclusion_next(by_all);
             self.claim.backlog = Some(Box::new(self.backlog));
         }
-        let has_unfinished_turns = !self.claim.turns.is_resting();
         let left = match halt {
             Halt::OutOfQuota => Err(self.claim),
             _ => self.claim.leave(has_unfinished_turns),
@@ -168,25 +172,38 @@ impl<'a> Run<'a> {
     #[inline]
     fn start(&mut self, envelope: Envelope) {
         let ledger = self.slot.ledger();
+        let method = envelope.request().map(|request| request.method);
         let envelope = match self.depart(envelope) {
             sender if sender.0.admission == Admission::AwaitingRoom => {
                 sender.accept(ledger, |accepted| accepted)
             }
             envelope => envelope.start(ledger),
         };
-        let Some(mut envelope) = envelope else { return };
+        let Some(mut envelope) = envelope else {
+            return self.slot.count_refusal(method, ErrorKind::Timeout);
+        };
         match envelope.take_body() {
             Body::Request(request) => {
                 let (method, call) = (request.method, self.grain_type.call);
-                let info = TurnInfo::new(envelope, method.name, method.exclusive, Purpose::Call);
-                self.begin(info, |grain| call(grain, method.index, request.arguments));
+                let surround = observe::is_wanted(self.slot, self.grain_type)
+                    .then(|| Surround::new(self.slot, method, &envelope));
+                let mut info =
+                    TurnInfo::new(envelope, method.name, method.exclusive, Purpose::Call);
+                info.method = Some(method.index);
+                self.begin(info, |grain| {
+                    let turn = call(grain, method.index, request.arguments);
+                    match surround {
+                        None => turn,
+                        Some(surround) => surround.wrap(turn),
+                    }
+                });
             }
             Body::Job(job) if job.is_for(self.slot) => {
                 let purpose = job
                     .generation
                     .map_or(Purpose::Call, |_| Purpose::Background);
                 let info = TurnInfo::new(envelope, job.name, job.exclusive, purpose);
-                self.begin(info, job.begin);
+                self.begin_in_span(info, job.begin);
             }
             // A refusal that is reached in order has been overtaken by the call that it is about.
             body => {
@@ -214,6 +231,29 @@ impl<'a> Run<'a> {
                 self.resume_others();
             }
         }
+    }
+
+    /// Begins a turn that is not a call, and so is neither filtered nor counted.
+    fn begin_in_span(
+        &mut self,
+        info: TurnInfo,
+        begin: impl for<'g> FnOnce(Access<'g>) -> TurnFuture<'g>,
+    ) {
+        let (slot, name) = (self.slot, info.name);
+        self.begin(info, |grain| observe::in_span(slot, name, begin(grain)));
+    }
+
+    /// Keeps the search for slow turns aware of those that are left unfinished.
+    fn watch_unfinished_turns(&self) {
+        let is_due = &self.slot.life.is_inspection_due;
+        if is_due.load(Relaxed) && is_due.swap(false, Relaxed) {
+            let period = self.host.config.slow_turn;
+            self.claim
+                .turns
+                .unfinished()
+                .for_each(|turn| turn.inspect(self.slot, period));
+        }
+        self.host.slow_turns.watch(self.slot);
     }
 
     fn resume_turns(&mut self) {
@@ -268,7 +308,7 @@ impl<'a> Run<'a> {
         if let Some(request) = envelope.request() {
             self.log_if_unheard(&envelope, request.method.name, &error);
         }
-        envelope.fail(error);
+        self.slot.refuse(envelope, error);
     }
 
     #[cold]
@@ -287,18 +327,5 @@ fn wants_turn(slot: &Slot, envelope: &Envelope) -> Option<bool> {
         Body::Request(request) => Some(request.method.exclusive),
         Body::Job(job) if job.is_for(slot) => Some(job.exclusive),
         _ => None,
-    }
-}
-
-impl TurnInfo {
-    #[inline]
-    fn new(envelope: Envelope, name: &'static str, exclusive: bool, purpose: Purpose) -> Self {
-        Self {
-            envelope,
-            name,
-            exclusive,
-            purpose,
-            waiter: OnceCell::new(),
-        }
     }
 }

@@ -23,7 +23,7 @@ use tokio::task::coop;
 pub(crate) use self::held_wakes::wake;
 use self::shift::Shift;
 use self::watchdog::Watchdog;
-use super::Slot;
+use super::{Hub, Slot};
 use crate::{SiloConfig, Stats, activation};
 
 /// How many activations a lane's ring holds before it spills.
@@ -95,8 +95,20 @@ impl IoQueue {
         if queue.runtime.runtime_flavor() != RuntimeFlavor::CurrentThread {
             Watchdog::start(&queue)?;
         }
-        (0..lanes).for_each(|lane| Shift::start(&queue, lane));
+        for lane in 0..lanes {
+            Shift::start(&queue, lane);
+        }
         Ok(queue)
+    }
+
+    /// Lets the watchdog of a silo name the turns that block their threads.
+    pub(crate) fn report_blocked_turns_of(hub: &Arc<Hub>) {
+        if let Some(host) = &hub.host {
+            host.io_queue
+                .watchdog
+                .hub
+                .get_or_init(|| Arc::downgrade(hub));
+        }
     }
 
     /// Queues an activation whose mailbox asked for it.

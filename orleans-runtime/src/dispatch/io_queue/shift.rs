@@ -3,7 +3,7 @@
 use std::pin::Pin;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64, fence};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
@@ -32,8 +32,8 @@ pub(super) struct Shift {
 }
 
 impl Shift {
-    /// Puts a new task in charge of a lane, and relieves the old one.
-    pub(super) fn start(queue: &Arc<IoQueue>, lane: usize) {
+    /// Puts a new task in charge of a lane, and relieves the old one, which it gives.
+    pub(super) fn start(queue: &Arc<IoQueue>, lane: usize) -> Option<Weak<Self>> {
         let (holder, held) = held_wakes::new(&queue.contentions);
         let shift = Arc::new(Self {
             waker: OnceLock::new(),
@@ -41,7 +41,8 @@ impl Shift {
             relieved: AtomicBool::new(false),
             held,
         });
-        if let Some(old) = queue.stations[lane].shift.swap(Some(shift.clone())) {
+        let old = queue.stations[lane].shift.swap(Some(shift.clone()));
+        if let Some(old) = &old {
             old.relieve();
         }
         queue.runtime.spawn(LaneTask {
@@ -51,6 +52,7 @@ impl Shift {
             holder,
             times_each_run: false,
         });
+        old.as_ref().map(Arc::downgrade)
     }
 
     pub(super) fn relieve(&self) {

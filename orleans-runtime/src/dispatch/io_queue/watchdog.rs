@@ -4,13 +4,15 @@
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, fence};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
 use std::thread::{self, Thread};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use orleans_core::{Error, ErrorKind, Result};
 
 use super::{IoQueue, Shift, Station};
+use crate::dispatch::Hub;
+use crate::observe::BlockedTurns;
 
 /// A lane that begins no batch from one look to the next gets a new task.
 const TICK: Duration = Duration::from_millis(5);
@@ -21,6 +23,8 @@ const IDLE_TICKS: u32 = 20;
 pub(super) struct Watchdog {
     thread: OnceLock<Thread>,
     parked: AtomicBool,
+    /// The silo, for naming the turns that block.
+    pub(super) hub: OnceLock<Weak<Hub>>,
 }
 
 impl Watchdog {
@@ -88,6 +92,7 @@ fn watch(queue: &Arc<IoQueue>) {
     let mut idle_ticks = 0;
     // Whether a worker has yet to take the last task that was spawned just to wake one.
     let nudging = Arc::new(AtomicBool::new(false));
+    let mut stragglers = Stragglers::default();
     while !queue.closed.load(SeqCst) {
         idle_ticks += 1;
         for (lane, last) in samples.iter_mut().enumerate() {
@@ -99,7 +104,7 @@ fn watch(queue: &Arc<IoQueue>) {
             // A task that has yet to start is where any worker can take it: all must be busy.
             let is_stuck = now.batches == before.batches && now.batches > 0;
             if is_stuck && now.is_working && before.is_working {
-                Shift::start(queue, lane);
+                stragglers.relieved.extend(Shift::start(queue, lane));
                 last.batches = 0;
             }
             // A worker that wakes and parks again takes over the runtime's timers and IO.
@@ -111,12 +116,49 @@ fn watch(queue: &Arc<IoQueue>) {
                     .spawn(async move { nudging.store(false, Relaxed) });
             }
         }
+        let is_any_outside = samples.iter().any(|sample| sample.returned < sample.began);
+        if stragglers.look(queue, is_any_outside) {
+            idle_ticks = 0;
+        }
         if idle_ticks >= IDLE_TICKS {
             idle_ticks = 0;
             park_until_work(queue);
         } else {
             thread::sleep(TICK);
         }
+    }
+}
+
+/// Threads that are in a turn which no lane answers for.
+#[derive(Default)]
+struct Stragglers {
+    /// Shifts that were relieved. Each lives until its task returns.
+    relieved: Vec<Weak<Shift>>,
+    /// When to search the catalog for them, if there still are any by then.
+    next_search: Option<Instant>,
+    turns: BlockedTurns,
+}
+
+impl Stragglers {
+    /// Reports the turns that have held a thread for too long. Gives whether any thread is held.
+    fn look(&mut self, queue: &IoQueue, is_any_outside: bool) -> bool {
+        self.relieved.retain(|shift| shift.strong_count() > 0);
+        if self.relieved.is_empty() && !is_any_outside {
+            *self = Self::default();
+            return false;
+        }
+        let hub = queue.watchdog.hub.get().and_then(Weak::upgrade);
+        if let Some(host) = hub.as_ref().and_then(|hub| hub.host.as_ref()) {
+            let (now, period) = (Instant::now(), host.config.slow_turn);
+            let next = now.checked_add(period / 2);
+            match self.next_search {
+                Some(due) if now < due => return true,
+                Some(_) => self.turns.look(host, period),
+                None => {}
+            }
+            self.next_search = next;
+        }
+        true
     }
 }
 

@@ -1,0 +1,211 @@
+//! Code that runs around calls.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use futures::future::BoxFuture;
+use orleans_core::{Error, ErrorKind, Outcome, Result};
+
+use tokio::time::{Instant, timeout_at};
+
+use crate::Peer;
+use crate::call::Headers;
+use crate::dispatch::Slot;
+use crate::interface::{Method, Reply};
+
+/// How long after its deadline filters may hold a call, so that they can see it time out.
+const GRACE: Duration = Duration::from_millis(100);
+
+/// Sees calls, and may refuse, time or wrap them. With none installed, filters cost nothing.
+///
+/// The first filter installed is the outermost. Implement it with `#[orleans::async_trait]`:
+///
+/// ```text
+/// #[orleans::async_trait]
+/// impl Filter for RequireToken {
+///     async fn incoming(&self, call: FilteredCall<'_>) -> Result<()> {
+///         match call.header("token") {
+///             Some(token) if self.accepts(token) => call.proceed().await,
+///             _ => Err(Error::denied("a valid `token` header is required")),
+///         }
+///     }
+/// }
+/// ```
+///
+/// An error from a filter goes to the caller, with the outcome that is true of the call. A filter
+/// can't turn a failure into a success: if it gives `Ok`, the caller gets what the call gave, or
+/// `Denied` if the filter never let it proceed.
+#[async_trait]
+pub trait Filter: Send + Sync + 'static {
+    /// Runs around each method that this silo runs, as part of its turn. So it keeps the order of
+    /// calls, and the grain has been activated by then. Timers, reminders and hooks aren't filtered.
+    async fn incoming(&self, call: FilteredCall<'_>) -> Result<()> {
+        call.proceed().await
+    }
+
+    /// Runs around each call made from this silo or client, in the caller's task. Calls are sent in
+    /// the order in which they proceed.
+    async fn outgoing(&self, call: FilteredCall<'_>) -> Result<()> {
+        call.proceed().await
+    }
+}
+
+/// A call that a [`Filter`] has stopped.
+pub struct FilteredCall<'a> {
+    subject: &'a Subject,
+    headers: Headers,
+    /// The filters inside this one.
+    rest: &'a [Arc<dyn Filter>],
+    progress: &'a mut Progress,
+    end: &'a mut dyn End,
+}
+
+/// What doesn't change as a call passes the filters.
+pub(crate) struct Subject {
+    pub(crate) direction: Direction,
+    pub(crate) slot: Arc<Slot>,
+    pub(crate) method: &'static Method,
+    pub(crate) one_way: bool,
+    pub(crate) peer: Option<Arc<Peer>>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Direction {
+    Incoming,
+    Outgoing,
+}
+
+enum Progress {
+    Held,
+    Proceeding,
+    Replied(Reply),
+}
+
+/// What lies inside the innermost filter.
+trait End: Send {
+    fn run(&mut self, headers: Headers) -> Option<BoxFuture<'_, Reply>>;
+}
+
+impl<F: FnOnce(Headers) -> Fut + Send, Fut: Future<Output = Reply> + Send> End for Option<F> {
+    fn run(&mut self, headers: Headers) -> Option<BoxFuture<'_, Reply>> {
+        let run = self.take()?;
+        Some(Box::pin(async move { run(headers).await }))
+    }
+}
+
+impl FilteredCall<'_> {
+    /// The name of the interface.
+    pub fn interface(&self) -> &'static str {
+        self.subject.slot.interface().name
+    }
+
+    /// The name of the method.
+    pub fn method(&self) -> &'static str {
+        self.subject.method.name
+    }
+
+    /// The grain's key in its text form, in which parts are joined by `/`.
+    pub fn key(&self) -> &str {
+        self.subject.slot.key()
+    }
+
+    /// Whether it was made with [`send`](crate::Call::send). If an incoming filter refuses such a
+    /// call, the sender isn't told.
+    pub fn is_one_way(&self) -> bool {
+        self.subject.one_way
+    }
+
+    /// Who sent an incoming call. It is `None` for a call from this silo, and for an outgoing one.
+    pub fn peer(&self) -> Option<&Peer> {
+        self.subject.peer.as_deref()
+    }
+
+    /// The value of a header.
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name)
+    }
+
+    /// All headers, as names and values.
+    pub fn headers(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.headers.iter()
+    }
+
+    /// Sets a header for the inner filters, the grain, and all that it calls.
+    pub fn set_header(&mut self, name: impl Into<String>, value: impl Into<String>) -> Result<()> {
+        self.headers.set(name.into(), value.into())
+    }
+
+    /// Lets the call go on, and waits for it to end.
+    ///
+    /// It gives `Ok` if the method returned a value or a `CallError::App`. Dropping this future
+    /// cancels an outgoing call. An incoming call's method runs to its end all the same, and the
+    /// filter's result goes to the caller then.
+    pub async fn proceed(mut self) -> Result<()> {
+        if let Some((filter, rest)) = self.rest.split_first() {
+            self.rest = rest;
+            return match self.subject.direction {
+                Direction::Incoming => filter.incoming(self).await,
+                Direction::Outgoing => filter.outgoing(self).await,
+            };
+        }
+        let Some(end) = self.end.run(self.headers) else {
+            return Ok(());
+        };
+        *self.progress = Progress::Proceeding;
+        let reply = end.await;
+        let result = match &reply {
+            Reply::Error(error) => Err(error.clone()),
+            _ => Ok(()),
+        };
+        *self.progress = Progress::Replied(reply);
+        result
+    }
+}
+
+impl fmt::Debug for FilteredCall<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "FilteredCall({}.{})", self.subject.slot, self.method())
+    }
+}
+
+/// Passes a call through its hub's filters, and then to `end` with the headers that they leave.
+///
+/// Filters that still hold it shortly after `deadline` are dropped.
+pub(crate) async fn apply<Fut: Future<Output = Reply> + Send>(
+    subject: Subject,
+    deadline: Option<Instant>,
+    headers: Headers,
+    end: impl FnOnce(Headers) -> Fut + Send,
+) -> Reply {
+    let mut progress = Progress::Held;
+    let call = FilteredCall {
+        subject: &subject,
+        headers,
+        rest: &subject.slot.hub().filters,
+        progress: &mut progress,
+        end: &mut Some(end),
+    };
+    let result = match deadline {
+        Some(deadline) => {
+            let timed = timeout_at(deadline + GRACE, call.proceed()).await;
+            let message = "the deadline passed while a filter held the call";
+            timed.unwrap_or_else(|_| Err(Error::not_run(ErrorKind::Timeout, message)))
+        }
+        None => call.proceed().await,
+    };
+    let (error, outcome) = match (result, progress) {
+        (Ok(()), Progress::Replied(reply)) => return reply,
+        (Err(error), Progress::Replied(Reply::Error(inner))) => (error, inner.outcome()),
+        (Err(error), Progress::Replied(_)) => (error, Outcome::Ran),
+        (result, Progress::Proceeding) => (refusal(result), Outcome::Unknown),
+        (result, Progress::Held) => (refusal(result), Outcome::NotRun),
+    };
+    Reply::Error(error.with_outcome(outcome))
+}
+
+fn refusal(result: Result<()>) -> Error {
+    let silent = || Error::not_run(ErrorKind::Denied, "a filter did not let the call finish");
+    result.err().unwrap_or_else(silent)
+}

@@ -1,0 +1,92 @@
+//! What operators can see of a silo: counters for each method, spans, and warnings of slow turns.
+
+mod methods;
+mod slow_turns;
+mod trace;
+
+use std::sync::Arc;
+
+use tracing::Instrument;
+
+pub(crate) use self::methods::MethodCounters;
+pub use self::methods::MethodStats;
+pub(crate) use self::slow_turns::{BlockedTurns, SlowTurns, watch_slow_turns};
+use crate::activation::{TurnFuture, with_running};
+use crate::dispatch::{Envelope, Slot};
+use crate::filter::{self, Direction, Subject};
+use crate::grain::GrainType;
+use crate::interface::{Method, Reply};
+
+/// Whether anything wants to run around the turns of `grain_type`.
+#[inline]
+pub(crate) fn is_wanted(slot: &Slot, grain_type: &GrainType) -> bool {
+    grain_type.counters.is_some() || !slot.hub().filters.is_empty() || trace::is_enabled()
+}
+
+/// What goes around one call's turn: from the outside in, its span, its timing and its filters.
+pub(crate) struct Surround {
+    subject: Subject,
+}
+
+impl Surround {
+    pub(crate) fn new(slot: &Arc<Slot>, method: &'static Method, call: &Envelope) -> Self {
+        let subject = Subject {
+            direction: Direction::Incoming,
+            slot: slot.clone(),
+            method,
+            one_way: call.0.is_unattended(),
+            peer: call.0.peer.clone(),
+        };
+        Self { subject }
+    }
+
+    pub(crate) fn wrap(self, turn: TurnFuture<'_>) -> TurnFuture<'_> {
+        let Self { subject } = self;
+        TurnFuture::new(async move {
+            let (slot, method) = (subject.slot.clone(), subject.method);
+            let span = trace::begin(&slot, method.name);
+            let timing = MethodCounters::of(&slot, method).map(MethodCounters::time);
+            let reply = if slot.hub().filters.is_empty() {
+                turn.instrument(span).await
+            } else {
+                Box::pin(filtered(subject, turn)).instrument(span).await
+            };
+            if let Some(timing) = timing {
+                timing.end(&reply);
+            }
+            reply
+        })
+    }
+}
+
+/// Runs `turn` inside the incoming filters. Once it has begun it runs to its end, whatever they do.
+async fn filtered(subject: Subject, mut turn: TurnFuture<'_>) -> Reply {
+    let mut is_under_way = false;
+    let headers = with_running(|running| Some(running?.headers()));
+    let run = |headers| async {
+        with_running(|running| running.map(|running| running.set_headers(headers)));
+        is_under_way = true;
+        let reply = (&mut turn).await;
+        is_under_way = false;
+        reply
+    };
+    let reply = filter::apply(subject, None, headers.unwrap_or_default(), run).await;
+    if is_under_way {
+        turn.await;
+    }
+    reply
+}
+
+/// Gives a turn that is not a call, such as a timer's or a hook's, its span.
+#[inline]
+pub(crate) fn in_span<'a>(
+    slot: &Arc<Slot>,
+    name: &'static str,
+    turn: TurnFuture<'a>,
+) -> TurnFuture<'a> {
+    if !trace::is_enabled() {
+        return turn;
+    }
+    let slot = slot.clone();
+    TurnFuture::new(async move { turn.instrument(trace::begin(&slot, name)).await })
+}

@@ -1,0 +1,5 @@
+//! Connections.
+
+mod peer;
+
+pub use self::peer::Peer;
