@@ -63,11 +63,12 @@ impl Surround {
 async fn filtered(subject: Subject, mut turn: TurnFuture<'_>) -> Reply {
     let mut is_under_way = false;
     let headers = with_running(|running| Some(running?.headers()));
-    let run = |headers| async {
+    let (under_way, method) = (&mut is_under_way, &mut turn);
+    let run = move |headers| async move {
         with_running(|running| running.map(|running| running.set_headers(headers)));
-        is_under_way = true;
-        let reply = (&mut turn).await;
-        is_under_way = false;
+        *under_way = true;
+        let reply = method.await;
+        *under_way = false;
         reply
     };
     let reply = filter::apply(subject, None, headers.unwrap_or_default(), run).await;
