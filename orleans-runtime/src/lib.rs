@@ -17,13 +17,13 @@ mod transport;
 mod updates;
 
 pub use call::future::{Call, OneWay};
-pub use client::Client;
+pub use client::{Client, ClientBuilder};
 pub use filter::{Filter, FilteredCall};
 pub use grain::{Context, DeactivationReason, Grain, GrainOptions, Timer, Turn};
 pub use observe::MethodStats;
 pub use reference::GrainRef;
 pub use silo::{MailboxStats, Silo, SiloBuilder, SiloConfig, Stats};
-pub use transport::Peer;
+pub use transport::{Address, Peer, Tls};
 pub use updates::Updates;
 
 /// What the code that `#[interface]` writes refers to. It may change in any release.

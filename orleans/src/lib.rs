@@ -46,9 +46,9 @@ pub use orleans_macros::interface;
 #[doc(hidden)]
 pub use orleans_runtime::__private;
 pub use orleans_runtime::{
-    Call, Client, Context, DeactivationReason, Filter, FilteredCall, Grain, GrainOptions, GrainRef,
-    MailboxStats, MethodStats, OneWay, Peer, Silo, SiloBuilder, SiloConfig, Stats, Timer, Turn,
-    Updates, call,
+    Address, Call, Client, ClientBuilder, Context, DeactivationReason, Filter, FilteredCall, Grain,
+    GrainOptions, GrainRef, MailboxStats, MethodStats, OneWay, Peer, Silo, SiloBuilder, SiloConfig,
+    Stats, Timer, Tls, Turn, Updates, call,
 };
 pub use uuid::Uuid;
 

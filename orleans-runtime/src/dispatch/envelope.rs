@@ -2,9 +2,10 @@
 
 use std::mem;
 use std::sync::Arc;
+use std::time::Duration;
 
 use orleans_core::queue::{Callee, Deadline, Finished, Ticket};
-use orleans_core::{Error, ErrorKind};
+use orleans_core::{Error, ErrorKind, Outcome};
 use tokio::time::Instant;
 
 use super::{Ledger, ledger, wake};
@@ -112,6 +113,14 @@ impl Envelope {
         ledger.instant(self.0.deadline(|| ledger.default_deadline()))
     }
 
+    /// How much longer the caller will wait. `ledger` must be that of the call's target.
+    #[inline]
+    pub(crate) fn time_left(&self, ledger: &Ledger) -> Duration {
+        let now = ledger.now();
+        let deadline = self.0.deadline(|| ledger.default_deadline_from(now));
+        Duration::from_nanos(deadline.saturating_sub(now))
+    }
+
     /// Whether the caller has dropped the call or been told that it timed out.
     pub(crate) fn is_cancelled(&self) -> bool {
         self.0.is_cancelled()
@@ -176,7 +185,13 @@ impl Envelope {
 }
 
 #[cold]
-pub(super) fn expired_in_queue() -> Error {
+pub(crate) fn expired_in_queue() -> Error {
     let message = "the deadline passed before the call could start";
     Error::not_run(ErrorKind::Timeout, message)
+}
+
+#[cold]
+pub(crate) fn expired_unanswered() -> Error {
+    let message = "the deadline passed before the reply came";
+    Error::new(ErrorKind::Timeout, Outcome::Unknown, message)
 }

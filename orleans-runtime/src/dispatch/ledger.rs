@@ -80,7 +80,11 @@ impl Ledger {
     }
 
     pub(super) fn default_deadline(&self) -> u64 {
-        self.now().saturating_add(self.default_timeout)
+        self.default_deadline_from(self.now())
+    }
+
+    pub(super) fn default_deadline_from(&self, now: u64) -> u64 {
+        now.saturating_add(self.default_timeout)
     }
 
     pub(crate) fn deadline(&self, at: Instant) -> Deadline {

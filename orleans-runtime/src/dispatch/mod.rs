@@ -18,7 +18,9 @@ mod slot;
 
 pub(crate) use self::admission::shutting_down;
 pub(crate) use self::catalog::Catalog;
-pub(crate) use self::envelope::{Admission, Body, Envelope, Letter, Outgoing, Request};
+pub(crate) use self::envelope::{
+    Admission, Body, Envelope, Letter, Outgoing, Request, expired_in_queue, expired_unanswered,
+};
 pub(crate) use self::hub::{Host, Hub, Phase, Router};
 pub(crate) use self::io_queue::{IoQueue, wake};
 pub(crate) use self::ledger::Ledger;

@@ -8,7 +8,7 @@ use std::task::{Context, Poll};
 use orleans_core::queue::{Caller, Progress};
 use orleans_core::{Error, ErrorKind, Outcome};
 
-use super::envelope::expired_in_queue;
+use super::envelope::{expired_in_queue, expired_unanswered};
 use super::{Body, Letter, Slot};
 use crate::interface::Reply;
 
@@ -39,11 +39,7 @@ impl Pending {
         let timed_out = expired && !self.target.ledger().is_closed();
         let (kind, outcome, message) = match (timed_out, started) {
             (true, false) => return Reply::Error(expired_in_queue()),
-            (true, true) => (
-                ErrorKind::Timeout,
-                Outcome::Unknown,
-                "the deadline passed before the reply came",
-            ),
+            (true, true) => return Reply::Error(expired_unanswered()),
             (false, false) => (
                 ErrorKind::ShuttingDown,
                 Outcome::NotRun,

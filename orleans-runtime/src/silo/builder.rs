@@ -18,7 +18,8 @@ use crate::cluster::{Cluster, Source};
 use crate::dispatch::{Host, Hub, IoQueue};
 use crate::grain::GrainType;
 use crate::observe::{MethodCounters, watch_slow_turns};
-use crate::{Filter, Grain};
+use crate::transport::{Endpoint, Listener, Role, Serving};
+use crate::{Address, Filter, Grain, Tls};
 
 /// What a silo will host, and how.
 #[derive(Default)]
@@ -28,6 +29,9 @@ pub struct SiloBuilder {
     services: HashMap<TypeId, Arc<dyn Any + Send + Sync>>,
     filters: Vec<Arc<dyn Filter>>,
     config: SiloConfig,
+    listen: Option<Address>,
+    tls: Option<Tls>,
+    insecure: bool,
     store: Option<Source>,
 }
 
@@ -73,6 +77,27 @@ impl SiloBuilder {
         self
     }
 
+    /// Accepts clients on `address`. With the port 0, [`Silo::local_addr`] tells which was chosen.
+    ///
+    /// An address beyond loopback needs [`tls`](Self::tls) or [`insecure`](Self::insecure).
+    pub fn listen(mut self, address: impl Into<Address>) -> Self {
+        self.listen = Some(address.into());
+        self
+    }
+
+    /// Requires mutual TLS on every connection.
+    pub fn tls(mut self, tls: Tls) -> Self {
+        self.tls = Some(tls);
+        self
+    }
+
+    /// Allows listening beyond loopback without TLS. Anyone who can reach the port can then call
+    /// any grain.
+    pub fn insecure(mut self, insecure: bool) -> Self {
+        self.insecure = insecure;
+        self
+    }
+
     /// Replaces the default settings.
     pub fn config(mut self, config: SiloConfig) -> Self {
         self.config = config;
@@ -86,6 +111,16 @@ impl SiloBuilder {
         self.config.check()?;
         let contentions = Contentions::default();
         let types = self.grain_types(&contentions)?;
+        let endpoint = Endpoint {
+            role: Role::Silo,
+            identity: Box::default(),
+            tls: self.tls,
+            limits: self.config.limits,
+        };
+        let listener = match &self.listen {
+            Some(address) => Some(Listener::bind(address, endpoint, self.insecure).await?),
+            None => None,
+        };
         let call_timeout = self.config.call_timeout;
         let cluster = match self.store {
             Some(source) => Some(Cluster::start(source, &self.config, &types).await?),
@@ -97,9 +132,12 @@ impl SiloBuilder {
         IoQueue::report_blocked_turns_of(&hub);
         let stop_serving = CancellationToken::new();
         let silo = StopOnDrop(hub.clone());
+        let local_addr = listener.as_ref().map(Listener::local_addr);
+        let port = listener.map(|listener| listener.start(hub.clone(), stop_serving.clone()));
         Ok(Silo {
             hub,
-            task: tokio::spawn(serve(silo, stop_serving.clone())),
+            local_addr,
+            task: tokio::spawn(serve(silo, port, stop_serving.clone())),
             keep_serving: stop_serving.drop_guard(),
         })
     }
@@ -125,7 +163,7 @@ impl SiloBuilder {
 }
 
 /// The silo's own task: its housekeeping, and then its shutdown.
-async fn serve(silo: StopOnDrop, stop_serving: CancellationToken) {
+async fn serve(silo: StopOnDrop, port: Option<Serving>, stop_serving: CancellationToken) {
     let Some(host) = &silo.0.host else { return };
     let collectors = futures::future::join_all(host.types.iter().map(collect_idle));
     let housekeeping = futures::future::join3(
@@ -143,6 +181,11 @@ async fn serve(silo: StopOnDrop, stop_serving: CancellationToken) {
     tokio::select! {
         _ = housekeeping => {}
         () = life => {}
+    }
+    // This answers every call that is left, so the connections have only to send the replies.
+    drop(silo);
+    if let Some(port) = port {
+        port.finish().await;
     }
 }
 

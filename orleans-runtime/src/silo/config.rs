@@ -8,6 +8,8 @@ use orleans_core::queue::QueueKind;
 use orleans_core::store::limits;
 use orleans_core::{Error, ErrorKind, Result};
 
+use crate::transport::Limits;
+
 /// A silo's settings. A value out of range fails the silo's start.
 #[derive(Clone, Debug)]
 #[must_use]
@@ -19,6 +21,7 @@ pub struct SiloConfig {
     pub(crate) slow_turn: Duration,
     pub(crate) method_stats: bool,
     pub(crate) max_activations: usize,
+    pub(crate) limits: Limits,
     pub(crate) lanes: Option<usize>,
     pub(crate) queue: QueueKind,
     pub(crate) cluster: String,
@@ -39,6 +42,7 @@ impl SiloConfig {
             slow_turn: Duration::from_secs(5),
             method_stats: false,
             max_activations: 1 << 24,
+            limits: Limits::default(),
             lanes: None,
             queue: QueueKind::default(),
             cluster: "default".to_owned(),
@@ -91,6 +95,48 @@ impl SiloConfig {
     /// default is 16,777,216.
     pub fn max_activations(mut self, activations: usize) -> Self {
         self.max_activations = activations;
+        self
+    }
+
+    /// How long a call's arguments, or its result, may be when encoded for a connection. A
+    /// longer one fails as `TooLarge`. The smaller of the two ends' limits holds.
+    /// The default is 16 MiB.
+    pub fn max_message(mut self, bytes: usize) -> Self {
+        self.limits.max_message = bytes;
+        self
+    }
+
+    /// How many connections the silo accepts. One more is refused as `Overloaded`. The default is
+    /// 10,000.
+    pub fn max_connections(mut self, connections: usize) -> Self {
+        self.limits.max_connections = connections;
+        self
+    }
+
+    /// How many calls may be unanswered on one connection. One more is refused as `Overloaded`, or
+    /// waits if it is one-way. The default is 131,072.
+    pub fn max_calls_per_connection(mut self, calls: usize) -> Self {
+        self.limits.max_calls_per_connection = calls;
+        self
+    }
+
+    /// Once the unanswered requests of one connection add up to this many bytes, a call is refused
+    /// as `Overloaded`, or waits if it is one-way. The default is 64 MiB.
+    pub fn max_bytes_per_connection(mut self, bytes: usize) -> Self {
+        self.limits.max_bytes_per_connection = bytes;
+        self
+    }
+
+    /// How long making a connection may take, with its handshake. The default is 5 s.
+    pub fn connect_timeout(mut self, timeout: Duration) -> Self {
+        self.limits.connect_timeout = timeout;
+        self
+    }
+
+    /// How long a peer may be silent, or leave its replies unread, before it is disconnected. Live
+    /// peers send heartbeats. The default is 10 s.
+    pub fn heartbeat_timeout(mut self, timeout: Duration) -> Self {
+        self.limits.heartbeat_timeout = timeout;
         self
     }
 
@@ -150,6 +196,7 @@ impl SiloConfig {
         ] {
             check_range(name, timeout, Duration::from_millis(1)..=Duration::MAX)?;
         }
+        self.limits.check()?;
         check_range("max_activations", self.max_activations, 1..=usize::MAX)?;
         check_range("lanes", self.lanes.unwrap_or(1), 1..=4096)
     }

@@ -6,6 +6,7 @@ mod shutdown;
 mod stats;
 
 use std::fmt;
+use std::net::SocketAddr;
 use std::sync::Arc;
 
 use orleans_core::Result;
@@ -25,6 +26,7 @@ use crate::{Client, MethodStats};
 #[must_use = "a silo shuts down when it is dropped"]
 pub struct Silo {
     hub: Arc<Hub>,
+    local_addr: Option<SocketAddr>,
     /// Dropping it asks the silo's task to shut down.
     keep_serving: DropGuard,
     task: JoinHandle<()>,
@@ -40,6 +42,11 @@ impl Silo {
     pub fn client(&self) -> Client {
         let hub = self.hub.clone();
         Client { hub }
+    }
+
+    /// The address that the silo listens on, if it was given [`SiloBuilder::listen`].
+    pub fn local_addr(&self) -> Option<SocketAddr> {
+        self.local_addr
     }
 
     /// The silo's counters as they stand.

@@ -1,5 +1,36 @@
-//! Connections.
+//! Calls over TCP.
+//!
+//! ```text
+//! Router::submit -> Outbox -> outbound ==== link ==== inbound -> Slot::call
+//!     (gateway keeps one connected)            (listener accepts these)
+//! ```
+//!
+//! To dispatch, the connecting end is just a callee, which holds envelopes until it can answer
+//! them, and the accepting end is just a caller. Each is one task, with no lock and no task or timer
+//! for a call.
 
+mod address;
+mod backoff;
+mod buffer;
+mod gateway;
+mod handshake;
+mod heartbeat;
+mod inbound;
+mod limits;
+mod link;
+mod listener;
+mod outbound;
+mod outbox;
 mod peer;
+mod tls;
+mod waiting;
+mod wire;
 
+pub use self::address::Address;
+pub(crate) use self::gateway::Gateway;
+pub(crate) use self::handshake::Endpoint;
+pub(crate) use self::limits::Limits;
+pub(crate) use self::listener::{Listener, Serving};
 pub use self::peer::Peer;
+pub use self::tls::Tls;
+pub(crate) use self::wire::Role;

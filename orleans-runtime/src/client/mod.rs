@@ -1,13 +1,17 @@
 //! The way in from code that is not a grain.
 
+mod builder;
+
 use std::fmt;
 use std::sync::Arc;
 
+use orleans_core::Result;
 use orleans_core::key::IntoKey;
 
-use crate::GrainRef;
+pub use self::builder::ClientBuilder;
 use crate::dispatch::Hub;
 use crate::reference::Reference;
+use crate::{Address, GrainRef};
 
 /// Makes references to grains. It is cheap to clone, and clones share their connections.
 #[derive(Clone)]
@@ -16,6 +20,16 @@ pub struct Client {
 }
 
 impl Client {
+    /// Connects to the silo at `address`, with default settings. See [`ClientBuilder::connect`].
+    pub async fn connect(address: impl Into<Address>) -> Result<Self> {
+        Self::builder().address(address).connect().await
+    }
+
+    /// Begins to describe a client with several addresses, TLS or other settings.
+    pub fn builder() -> ClientBuilder {
+        ClientBuilder::new()
+    }
+
     /// A reference to the grain with this key. It never fails, and nothing happens until a call.
     #[inline]
     pub fn grain<R: GrainRef>(&self, key: impl IntoKey<R::Key>) -> R {

@@ -1,0 +1,108 @@
+//! Feeds arbitrary bytes to the frame decoder, and the messages in them to the codec.
+//!
+//!     cargo +nightly fuzz run frames -- -max_total_time=600 -malloc_limit_mb=8
+#![no_main]
+
+use std::collections::BTreeMap;
+
+use orleans_core::codec::{decode, encode};
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+
+// The shipped source, which the runtime keeps private.
+#[allow(dead_code, unused_imports)]
+#[path = "../../orleans-runtime/src/transport/wire/mod.rs"]
+mod wire;
+
+use wire::{Field, Frame, Request, RequestWriter};
+
+const LIMIT: usize = 16 << 20;
+
+/// Every shape that serde has, under names short enough for the fuzzer to find.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+enum Shape {
+    A(Option<Option<Box<Shape>>>),
+    B(Vec<Shape>),
+    C(BTreeMap<String, Shape>),
+    D(i128, u128, char, bool, ()),
+    E {
+        a: Vec<u8>,
+        b: Option<i32>,
+    },
+    #[serde(other)]
+    F,
+}
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    let _ = wire::check_preamble(bytes);
+    check_message(bytes);
+
+    let mut input = bytes;
+    while let Ok(Some((frame, len))) = wire::next_frame(input, LIMIT) {
+        match frame {
+            Frame::Request(request) => check_request(&request),
+            Frame::Value { message, .. } | Frame::AppError { message, .. } => {
+                check_message(message);
+            }
+            _ => {}
+        }
+        input = &input[len..];
+    }
+});
+
+/// What was read can be written, and then reads the same.
+fn check_request(request: &Request<'_>) {
+    let Request {
+        id,
+        one_way,
+        method,
+        timeout,
+        key,
+        arguments,
+        ..
+    } = *request;
+    check_message(arguments);
+
+    let mut bytes = Vec::new();
+    let mut writer = RequestWriter::new(&mut bytes, id, one_way, method, timeout, key).unwrap();
+    for (name, value) in headers(request) {
+        writer.header(name, value);
+    }
+    let written = writer.finish(LIMIT, |out| {
+        out.extend(arguments);
+        Ok(())
+    });
+    written.unwrap();
+
+    let Ok(Some((Frame::Request(again), _))) = wire::next_frame(&bytes, LIMIT) else {
+        panic!("not a request");
+    };
+    assert_eq!(
+        (
+            again.id,
+            again.one_way,
+            again.method,
+            again.timeout,
+            again.key,
+            again.arguments
+        ),
+        (id, one_way, method, timeout, key, arguments)
+    );
+    assert!(headers(&again).eq(headers(request)));
+}
+
+fn headers<'a>(request: &Request<'a>) -> impl Iterator<Item = (&'a str, &'a str)> {
+    request.fields().filter_map(|field| match field {
+        Field::Header { name, value } => Some((name, value)),
+        _ => None,
+    })
+}
+
+fn check_message(message: &[u8]) {
+    let _ = decode::<IgnoredAny>(message);
+    if let Ok(shape) = decode::<Shape>(message) {
+        let mut bytes = Vec::new();
+        encode(&shape, &mut bytes).unwrap();
+        assert_eq!(decode::<Shape>(&bytes).unwrap(), shape);
+    }
+}

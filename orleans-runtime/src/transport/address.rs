@@ -1,0 +1,55 @@
+//! Where a silo listens.
+
+use std::net::{IpAddr, SocketAddr, SocketAddrV4, SocketAddrV6};
+use std::{fmt, io};
+
+use orleans_core::{Error, ErrorKind, Result};
+
+/// A `SocketAddr` or a `"host:port"` string. A host name is looked up anew for every connection.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Address(Box<str>);
+
+impl Address {
+    pub(super) async fn resolve(&self) -> Result<Vec<SocketAddr>> {
+        match tokio::net::lookup_host(&*self.0).await {
+            Ok(found) => Ok(found.collect()),
+            Err(error) if error.kind() == io::ErrorKind::InvalidInput => Err(Error::not_run(
+                ErrorKind::Config,
+                "an address has the form host:port",
+            )),
+            Err(error) => Err(Error::not_run(ErrorKind::Unavailable, error)),
+        }
+    }
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.escape_debug().fmt(f)
+    }
+}
+
+macro_rules! from_display {
+    ($($type:ty),*) => {$(
+        impl From<$type> for Address {
+            fn from(address: $type) -> Self {
+                Self(address.to_string().into())
+            }
+        }
+    )*};
+}
+
+from_display!(
+    &str,
+    String,
+    &String,
+    SocketAddr,
+    &SocketAddr,
+    SocketAddrV4,
+    SocketAddrV6
+);
+
+impl<Ip: Into<IpAddr>> From<(Ip, u16)> for Address {
+    fn from(address: (Ip, u16)) -> Self {
+        SocketAddr::from(address).into()
+    }
+}

@@ -1,0 +1,90 @@
+//! When to show the peer that we are alive, and when to give it up.
+
+use std::time::Duration;
+
+/// However impatient the peer, it can't make us tick faster than this.
+const MIN_PERIOD: Duration = Duration::from_millis(5);
+
+/// Silence is counted in ticks, not read from a clock, so a process that was itself frozen does
+/// not blame its peer.
+pub(super) struct Heartbeat {
+    period: Duration,
+    timeout: Duration,
+    silence: Duration,
+    heard: bool,
+    spoke: bool,
+}
+
+/// What a tick calls for.
+#[derive(Debug, PartialEq, Eq)]
+#[must_use]
+pub(super) enum Duty {
+    Nothing,
+    SendHeartbeat,
+    /// The peer has given no sign of life for this long.
+    GiveUp(Duration),
+}
+
+impl Heartbeat {
+    pub(super) fn new(timeout: Duration, peer_timeout: Duration) -> Self {
+        Self {
+            // Two ticks can pass between heartbeats, which leaves half the time-out to spare.
+            period: (timeout.min(peer_timeout) / 4).max(MIN_PERIOD),
+            timeout,
+            silence: Duration::ZERO,
+            heard: false,
+            spoke: false,
+        }
+    }
+
+    pub(super) fn period(&self) -> Duration {
+        self.period
+    }
+
+    pub(super) fn heard(&mut self) {
+        self.heard = true;
+    }
+
+    pub(super) fn spoke(&mut self) {
+        self.spoke = true;
+    }
+
+    pub(super) fn tick(&mut self) -> Duty {
+        self.silence = match std::mem::take(&mut self.heard) {
+            true => Duration::ZERO,
+            false => self.silence + self.period,
+        };
+        if self.silence >= self.timeout {
+            Duty::GiveUp(self.timeout)
+        } else if std::mem::take(&mut self.spoke) {
+            Duty::Nothing
+        } else {
+            Duty::SendHeartbeat
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SECOND: Duration = Duration::from_secs(1);
+
+    #[test]
+    fn only_unbroken_silence_gives_the_peer_up() {
+        let mut heartbeat = Heartbeat::new(4 * SECOND, 60 * SECOND);
+        for _ in 0..2 {
+            heartbeat.heard();
+            heartbeat.spoke();
+            assert_eq!(heartbeat.tick(), Duty::Nothing);
+            assert!((0..3).all(|_| heartbeat.tick() == Duty::SendHeartbeat));
+        }
+        assert_eq!(heartbeat.tick(), Duty::GiveUp(4 * SECOND));
+    }
+
+    #[test]
+    fn the_less_patient_end_sets_the_pace() {
+        assert_eq!(Heartbeat::new(60 * SECOND, 4 * SECOND).period(), SECOND);
+        assert_eq!(Heartbeat::new(SECOND, Duration::ZERO).period(), MIN_PERIOD);
+    }
+}

@@ -1,0 +1,309 @@
+//! The accepting end of a connection: it makes the calls that it reads, and writes their replies.
+
+use std::future::poll_fn;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use foldhash::HashMap;
+use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt};
+use orleans_core::{Error, ErrorKind, Outcome, Result};
+use tokio_util::sync::CancellationToken;
+
+use super::handshake::Connected;
+use super::limits::overloaded;
+use super::link::Link;
+use super::waiting::Waiting;
+use super::wire::{self, Field, Frame, Goodbye, ReplyWriter, Request};
+use super::{Limits, Peer};
+use crate::activation::contain;
+use crate::call::Headers;
+use crate::dispatch::{self, Hub, Outgoing, Pending, shutting_down};
+use crate::interface::{Interface, Method, Reply};
+use crate::reference::decoding_for;
+
+/// Serves a connection until it ends, or until `leave` is cancelled and every call is answered.
+pub(super) async fn serve(
+    connected: Connected,
+    hub: Arc<Hub>,
+    limits: Limits,
+    leave: CancellationToken,
+) {
+    let mut inbound = Inbound {
+        link: connected.link,
+        calls: Calls {
+            hub,
+            peer: Arc::new(connected.peer),
+            limits,
+            methods: Vec::new(),
+            waiting: Waiting::new(),
+            places: HashMap::default(),
+            bytes: 0,
+            next_id: 0,
+            has_said_goodbye: false,
+        },
+    };
+    // Polling a token takes its lock, so that is left to a waker of its own, which seldom fires.
+    let mut leaving = FuturesUnordered::from_iter([leave.cancelled()]);
+    let served = poll_fn(|cx| {
+        if let Poll::Ready(Some(())) = leaving.poll_next_unpin(cx) {
+            inbound.say_goodbye(shutting_down());
+        }
+        inbound.poll(cx)
+    });
+    if let Err(cause) = served.await {
+        let peer = inbound.calls.peer.addr();
+        if cause.kind() == ErrorKind::Unavailable && inbound.calls.places.is_empty() {
+            tracing::debug!(%peer, %cause, "a connection ended");
+        } else {
+            tracing::warn!(%peer, %cause, "a connection failed");
+        }
+        inbound.say_goodbye(cause);
+    }
+    // This cancels whatever is still unanswered.
+    drop(inbound.calls);
+    inbound.link.stream.close().await;
+}
+
+struct Inbound {
+    link: Link,
+    calls: Calls,
+}
+
+struct Calls {
+    hub: Arc<Hub>,
+    peer: Arc<Peer>,
+    limits: Limits,
+    /// What each index stands for. A name that is unknown here fails only the calls that use it.
+    methods: Vec<Result<(&'static Interface, &'static Method)>>,
+    waiting: Waiting<Call>,
+    /// Each call's place in `waiting`, by id.
+    places: HashMap<u64, usize>,
+    /// The size of the requests in `waiting`.
+    bytes: usize,
+    /// One more than the greatest id that has been taken.
+    next_id: u64,
+    has_said_goodbye: bool,
+}
+
+struct Call {
+    id: u64,
+    bytes: usize,
+    method: &'static Method,
+    pending: Pending,
+}
+
+impl Inbound {
+    fn poll(&mut self, cx: &mut Context<'_>) -> Poll<Result<()>> {
+        self.write_replies(cx);
+        self.read_requests(cx)?;
+        if self.link.keep_alive(cx)? {
+            self.calls.shrink();
+        }
+        let was_full = self.link.stream.output.is_full();
+        self.link.flush(cx)?;
+        let output = &self.link.stream.output;
+        if self.calls.has_said_goodbye && self.calls.places.is_empty() && output.is_empty() {
+            return Poll::Ready(Ok(()));
+        }
+        if was_full && !output.is_full() {
+            cx.waker().wake_by_ref();
+        }
+        Poll::Pending
+    }
+
+    fn say_goodbye(&mut self, reason: Error) {
+        if !std::mem::replace(&mut self.calls.has_said_goodbye, true) {
+            let goodbye = Goodbye {
+                first_not_run: self.calls.next_id,
+                reason,
+            };
+            goodbye.encode(&mut self.link.stream.output.bytes);
+        }
+    }
+
+    fn write_replies(&mut self, cx: &mut Context<'_>) {
+        self.calls.waiting.register(cx.waker());
+        while !self.link.stream.output.is_full()
+            && let Some(place) = self.calls.waiting.next_woken()
+        {
+            if let Some((call, waker)) = self.calls.waiting.get(place)
+                && let Poll::Ready(reply) = call.pending.poll_unpin(&mut Context::from_waker(waker))
+            {
+                let (id, method) = (call.id, call.method);
+                self.calls.forget(id);
+                write_reply(&mut self.link, id, method, &reply);
+                // It holds a user's value, whose destructor may panic.
+                contain(|| drop(reply));
+            }
+        }
+    }
+
+    /// Reads nothing while the output is full, so a peer that doesn't read can't make it grow.
+    fn read_requests(&mut self, cx: &mut Context<'_>) -> Result<()> {
+        let mut reads = 0;
+        while !self.link.stream.output.is_full() {
+            let stream = &mut self.link.stream;
+            let Some((frame, len)) = wire::next_frame(stream.input.unread(), self.link.max_frame)?
+            else {
+                match self.link.fill(cx, &mut reads)? {
+                    true => continue,
+                    false => break,
+                }
+            };
+            match frame {
+                // The goodbye has told the peer that it won't run.
+                Frame::Request(_) if self.calls.has_said_goodbye => {}
+                Frame::Request(request) if request.one_way && self.calls.check_room().is_err() => {
+                    // It stays in the buffer until a reply makes room.
+                    self.link.excuse_silence();
+                    break;
+                }
+                Frame::Request(request) => {
+                    self.calls.take(&request, len, &mut stream.output.bytes)?
+                }
+                Frame::Define {
+                    index,
+                    interface,
+                    method,
+                } => self.calls.define(index, interface, method)?,
+                Frame::Cancel { id } => self.calls.forget(id),
+                Frame::Heartbeat => {}
+                Frame::Goodbye(goodbye) => return Err(goodbye.reason),
+                Frame::Hello(_) => return Err(wire::violation("a second hello")),
+                _ => return Err(wire::violation("a reply, which only a silo may send")),
+            }
+            stream.input.consume(len);
+        }
+        Ok(())
+    }
+}
+
+impl Calls {
+    fn define(&mut self, index: usize, interface: &str, method: &str) -> Result<()> {
+        let host = self.hub.host.as_ref().expect("only a silo listens");
+        let meaning = match host.find(interface) {
+            Some(hosted) => (hosted.interface.method(method)).map(|it| (hosted.interface, it)),
+            None => Err(host.unknown_interface(interface)),
+        };
+        if index == self.methods.len() {
+            self.methods.push(meaning);
+        } else {
+            let out_of_turn = || wire::violation("a method's index is defined out of turn");
+            *self.methods.get_mut(index).ok_or_else(out_of_turn)? = meaning;
+        }
+        Ok(())
+    }
+
+    /// Makes the call, or writes its refusal to `out`. It fails only if the protocol is broken.
+    fn take(&mut self, request: &Request<'_>, bytes: usize, out: &mut Vec<u8>) -> Result<()> {
+        if !(self.next_id..u64::MAX).contains(&request.id) {
+            return Err(wire::violation("request ids must rise"));
+        }
+        let undefined = || wire::violation("a request's method is not defined");
+        let meaning = self.methods.get(request.method).ok_or_else(undefined)?;
+        self.next_id = request.id + 1;
+        let made = (meaning.clone())
+            .and_then(|(interface, method)| self.make(request, bytes, interface, method));
+        if let Err(error) = made {
+            ReplyWriter::new(out, request.id).failure(&error);
+        }
+        Ok(())
+    }
+
+    fn make(
+        &mut self,
+        request: &Request<'_>,
+        bytes: usize,
+        interface: &'static Interface,
+        method: &'static Method,
+    ) -> Result<()> {
+        self.check_room()?;
+        let (message, limit) = (request.arguments, self.limits.max_message);
+        if message.len() > limit {
+            return Err(wire::too_large("a message", message.len(), limit));
+        }
+        let slot = self.hub.slot(interface, request.key.as_bytes());
+        // The key of an active grain has passed this already.
+        if !slot.life.is_active() {
+            (interface.check_key)(request.key)?;
+        }
+        let mut headers = Headers::default();
+        for field in request.fields() {
+            if let Field::Header { name, value } = field {
+                headers.set(name.to_owned(), value.to_owned())?;
+            }
+        }
+        let arguments = decoding_for(&self.hub, || (method.arguments.decode)(message));
+        let outgoing = Outgoing {
+            request: dispatch::Request {
+                method,
+                arguments: arguments.map_err(|error| error.context("the arguments"))?,
+                one_way: request.one_way,
+            },
+            headers,
+            deadline: self.hub.ledger.deadline_in(request.timeout),
+            waiter: None,
+            peer: (!self.hub.filters.is_empty()).then(|| self.peer.clone()),
+        };
+        let place = self.waiting.insert_with(|waker| Call {
+            id: request.id,
+            bytes,
+            method,
+            pending: slot.call(outgoing, Some(waker)),
+        });
+        self.places.insert(request.id, place);
+        self.bytes += bytes;
+        Ok(())
+    }
+
+    fn check_room(&self) -> Result<()> {
+        let (calls, bytes) = (
+            self.limits.max_calls_per_connection,
+            self.limits.max_bytes_per_connection,
+        );
+        if self.places.len() >= calls {
+            Err(overloaded("max_calls_per_connection", calls))
+        } else if self.bytes >= bytes {
+            Err(overloaded("max_bytes_per_connection", bytes))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Lets go of a call, which cancels it if it is unanswered.
+    fn forget(&mut self, id: u64) {
+        let place = self.places.remove(&id);
+        if let Some(call) = place.and_then(|place| self.waiting.remove(place)) {
+            self.bytes -= call.bytes;
+            // A reply that has come meanwhile goes with it.
+            contain(|| drop(call));
+        }
+    }
+
+    /// Gives back what a burst took.
+    fn shrink(&mut self) {
+        self.places.shrink_to(2 * self.places.len());
+        self.waiting.shrink();
+    }
+}
+
+fn write_reply(link: &mut Link, id: u64, method: &Method, reply: &Reply) {
+    let out = &mut link.stream.output.bytes;
+    let writer = ReplyWriter::new(out, id);
+    let (codec, parcel, is_value) = match reply {
+        Reply::Value(value) => (method.value, value, true),
+        Reply::App(error) => (method.app_error, error, false),
+        Reply::Done => return writer.accepted(),
+        Reply::Error(error) => return writer.failure(error),
+        Reply::Stream(_) => {
+            let cause = "this connection does not carry streaming replies";
+            return writer.failure(&Error::new(ErrorKind::Codec, Outcome::Ran, cause));
+        }
+    };
+    let encode = |out: &mut _| (codec.encode)(parcel, out).map(|()| is_value);
+    if let Err(error) = writer.returned(link.max_message, encode) {
+        let error = error.context("the result").with_outcome(Outcome::Ran);
+        ReplyWriter::new(out, id).failure(&error);
+    }
+}

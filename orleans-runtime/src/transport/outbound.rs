@@ -1,0 +1,263 @@
+//! The connecting end of a connection: it sends requests and hands out their replies.
+
+use std::future::poll_fn;
+use std::net::SocketAddr;
+use std::ptr;
+use std::task::{Context, Poll};
+
+use foldhash::HashMap;
+use orleans_core::{Error, ErrorKind, Outcome, Result};
+
+use super::handshake::Connected;
+use super::link::Link;
+use super::outbox::{Outbox, Outcall, SEARCH_PAUSE, Unwanted};
+use super::wire::{self, Frame, Goodbye, RequestWriter};
+use crate::dispatch::expired_unanswered;
+use crate::interface::{Codec, Interface, Method, Reply};
+use crate::reference::decoding_for;
+
+/// Sends the calls of `outbox` until the connection takes no more, and returns the reason.
+///
+/// Calls that are known not to have run are then back in the outbox, in order. The others have
+/// failed as `Unknown` or, if the peer said goodbye, await their replies in a task of their own.
+pub(crate) async fn serve(connected: Connected, outbox: &mut Outbox) -> Result<Error, Unwanted> {
+    let mut outbound = Outbound {
+        link: connected.link,
+        addr: connected.peer.addr(),
+        in_flight: HashMap::default(),
+        methods: HashMap::default(),
+        next_id: 0,
+        callers_woken: 0,
+    };
+    match poll_fn(|cx| outbound.poll(cx, outbox)).await {
+        End::Unwanted => {
+            outbound.link.stream.close().await;
+            Err(Unwanted)
+        }
+        End::Lost(cause) => {
+            outbound.fail_in_flight(&cause);
+            Ok(cause)
+        }
+        End::Goodbye(goodbye) => {
+            let not_run = (outbound.in_flight).extract_if(|id, _| *id >= goodbye.first_not_run);
+            let mut not_run: Vec<_> = not_run.collect();
+            not_run.sort_unstable_by_key(|(id, _)| *id);
+            not_run.iter().for_each(|(_, call)| call.envelope.unstart());
+            outbox.put_back(not_run.into_iter().map(|(_, call)| call));
+            tokio::spawn(outbound.wind_down(goodbye.reason.clone()));
+            Ok(goodbye.reason)
+        }
+    }
+}
+
+struct Outbound {
+    link: Link,
+    addr: SocketAddr,
+    in_flight: HashMap<u64, Outcall>,
+    /// The index that the peer knows a method by, for the addresses of it and its interface.
+    methods: HashMap<(usize, usize), usize>,
+    next_id: u64,
+    /// How many callers have been given a reply since requests last went out.
+    callers_woken: usize,
+}
+
+enum End {
+    Unwanted,
+    Goodbye(Goodbye),
+    Lost(Error),
+}
+
+impl From<Error> for End {
+    fn from(cause: Error) -> Self {
+        Self::Lost(cause)
+    }
+}
+
+impl Outbound {
+    fn poll(&mut self, cx: &mut Context<'_>, outbox: &mut Outbox) -> Poll<End> {
+        self.step(cx, outbox)
+            .map_or_else(Poll::Ready, |()| Poll::Pending)
+    }
+
+    /// Does what there is to do, and leaves the task set to be woken when there is more.
+    fn step(&mut self, cx: &mut Context<'_>, outbox: &mut Outbox) -> Result<(), End> {
+        self.read_replies(cx)?;
+        let arrivals = match outbox.receive(cx) {
+            Err(Unwanted) if self.in_flight.is_empty() => return Err(End::Unwanted),
+            arrivals => arrivals.unwrap_or(0),
+        };
+        if arrivals > 0 && arrivals < std::mem::take(&mut self.callers_woken) {
+            // Tokio runs us as soon as one caller has made its next call. Going to the back of the
+            // run queue lets the other woken callers, and only those, share its write.
+            cx.waker().wake_by_ref();
+            return Ok(());
+        }
+        if outbox.discard_cancelled(cx, self.in_flight.len()) {
+            self.cancel_abandoned();
+        }
+        outbox.admit(self.in_flight.len(), |_| Ok(()));
+        while !self.link.stream.output.is_full()
+            && let Some(call) = outbox.next(self.in_flight.len())
+        {
+            self.send(call);
+        }
+        if self.link.keep_alive(cx)? {
+            outbox.shrink();
+            self.in_flight.shrink_to(2 * self.in_flight.len());
+        }
+        self.link.flush(cx)?;
+        if !self.link.stream.output.is_full() && outbox.has_next(self.in_flight.len()) {
+            cx.waker().wake_by_ref();
+        }
+        Ok(())
+    }
+
+    fn send(&mut self, Outcall { target, envelope }: Outcall) {
+        let Some(envelope) = envelope.start(target.ledger()) else {
+            return;
+        };
+        let call = Outcall { target, envelope };
+        match self.write_request(&call) {
+            Ok(()) => {
+                self.in_flight.insert(self.next_id, call);
+                self.next_id += 1;
+            }
+            Err(error) => {
+                call.envelope.unstart();
+                call.envelope.fail(error);
+            }
+        }
+    }
+
+    fn write_request(&mut self, Outcall { target, envelope }: &Outcall) -> Result<()> {
+        let request = envelope.request().expect("only requests are routed");
+        let method = self.index_of(target.interface(), request.method)?;
+        let mut writer = RequestWriter::new(
+            &mut self.link.stream.output.bytes,
+            self.next_id,
+            request.one_way,
+            method,
+            envelope.time_left(target.ledger()),
+            target.key(),
+        )?;
+        for (name, value) in envelope.headers().iter() {
+            writer.header(name, value);
+        }
+        let encode = |out: &mut _| (request.method.arguments.encode)(&request.arguments, out);
+        let written = writer.finish(self.link.max_message, encode);
+        written.map_err(|error| error.context("the arguments"))
+    }
+
+    /// The method's index, which is defined for the peer if this is its first use.
+    fn index_of(&mut self, interface: &Interface, method: &Method) -> Result<usize> {
+        let key = (
+            ptr::from_ref(interface).addr(),
+            ptr::from_ref(method).addr(),
+        );
+        if let Some(&index) = self.methods.get(&key) {
+            return Ok(index);
+        }
+        if self.methods.len() == wire::MAX_METHODS {
+            self.methods.clear();
+        }
+        let (index, out) = (self.methods.len(), &mut self.link.stream.output.bytes);
+        Frame::encode_define(out, index, interface.name, method.name)?;
+        self.methods.insert(key, index);
+        Ok(index)
+    }
+
+    fn read_replies(&mut self, cx: &mut Context<'_>) -> Result<(), End> {
+        let mut reads = 0;
+        loop {
+            while let Some((frame, len)) =
+                wire::next_frame(self.link.stream.input.unread(), self.link.max_frame)?
+            {
+                let goodbye = match frame {
+                    Frame::Heartbeat => None,
+                    Frame::Goodbye(goodbye) => Some(goodbye),
+                    reply => {
+                        self.callers_woken += usize::from(deliver(&mut self.in_flight, reply)?);
+                        None
+                    }
+                };
+                self.link.stream.input.consume(len);
+                if let Some(goodbye) = goodbye {
+                    return Err(End::Goodbye(goodbye));
+                }
+            }
+            if !self.link.fill(cx, &mut reads)? {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Tells the peer of the calls that nobody waits for any more, and forgets them.
+    fn cancel_abandoned(&mut self) {
+        for (id, call) in (self.in_flight).extract_if(|_, call| call.envelope.is_cancelled()) {
+            Frame::encode_cancel(&mut self.link.stream.output.bytes, id);
+            call.envelope.fail(expired_unanswered());
+        }
+    }
+
+    fn fail_in_flight(&mut self, cause: &Error) {
+        let kind = match cause.kind() {
+            ErrorKind::ShuttingDown => ErrorKind::ShuttingDown,
+            _ => ErrorKind::Unavailable,
+        };
+        let message = format_args!("the connection to {} was lost: {cause}", self.addr);
+        let error = Error::new(kind, Outcome::Unknown, message);
+        for (_, call) in self.in_flight.drain() {
+            call.envelope.fail(error.clone());
+        }
+    }
+
+    /// Waits for the replies that a peer who has said goodbye still owes.
+    async fn wind_down(mut self, reason: Error) {
+        // Hints of cancellations now go to the next connection.
+        let mut search = tokio::time::interval(SEARCH_PAUSE);
+        let answered = poll_fn(|cx| {
+            self.read_replies(cx)?;
+            while search.poll_tick(cx).is_ready() {
+                search.reset();
+                self.cancel_abandoned();
+            }
+            if self.in_flight.is_empty() {
+                return Poll::Ready(Ok::<_, End>(()));
+            }
+            self.link.keep_alive(cx)?;
+            self.link.flush(cx)?;
+            Poll::Pending
+        });
+        match answered.await {
+            Ok(()) => self.link.stream.close().await,
+            Err(_) => self.fail_in_flight(&reason),
+        }
+    }
+}
+
+/// Completes the call that `frame` answers. Gives `false` if that has been cancelled meanwhile.
+fn deliver(in_flight: &mut HashMap<u64, Outcall>, frame: Frame<'_>) -> Result<bool> {
+    let (Frame::Value { id, .. }
+    | Frame::AppError { id, .. }
+    | Frame::Failure { id, .. }
+    | Frame::Accepted { id }) = frame
+    else {
+        return Err(wire::violation("the silo sent a frame that is not a reply"));
+    };
+    let Some(Outcall { target, envelope }) = in_flight.remove(&id) else {
+        return Ok(false);
+    };
+    let method = envelope.request().expect("only requests are routed").method;
+    let decode = |codec: Codec, message| {
+        let decoded = decoding_for(target.hub(), || (codec.decode)(message));
+        decoded.map_err(|error| error.context("the result").with_outcome(Outcome::Ran))
+    };
+    let reply = match frame {
+        Frame::Value { message, .. } => decode(method.value, message).map(Reply::Value),
+        Frame::AppError { message, .. } => decode(method.app_error, message).map(Reply::App),
+        Frame::Failure { error, .. } => Err(error),
+        _ => Ok(Reply::Done),
+    };
+    envelope.reply(reply.unwrap_or_else(Reply::Error));
+    Ok(true)
+}

@@ -1,0 +1,191 @@
+//! Calls on their way to one peer. They outlive any one connection to it.
+
+use std::collections::VecDeque;
+use std::future::poll_fn;
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::AcqRel;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use orleans_core::Result;
+use tokio::sync::mpsc;
+use tokio::time::{Instant, Sleep};
+
+use super::limits::overloaded;
+use crate::dispatch::{Envelope, Slot, expired_in_queue};
+
+/// How many one-way calls may wait for room, beyond the bound on calls.
+const MAX_WAITING_SENDERS: usize = 65_536;
+/// Finding a cancelled call means looking at every call. With more than this many, that is done
+/// once in [`SEARCH_PAUSE`] at most.
+const SHORT_SEARCH: usize = 256;
+pub(super) const SEARCH_PAUSE: Duration = Duration::from_millis(20);
+
+/// A call to a grain elsewhere. Its envelope keeps the arguments, in case it must be sent again.
+pub(crate) struct Outcall {
+    pub(crate) target: Arc<Slot>,
+    pub(crate) envelope: Envelope,
+}
+
+/// Puts calls into an [`Outbox`], from any thread.
+pub(crate) struct Submitter {
+    /// `None` only wakes the receiver.
+    channel: mpsc::UnboundedSender<Option<Outcall>>,
+    has_cancelled: Arc<AtomicBool>,
+}
+
+impl Submitter {
+    /// If the outbox is gone, the call fails as `ShuttingDown`.
+    #[inline]
+    pub(crate) fn submit(&self, call: Outcall) {
+        let _ = self.channel.send(Some(call));
+    }
+
+    /// Hints that some call's caller has stopped waiting.
+    pub(crate) fn note_cancellation(&self) {
+        // Pairs with the swap in `discard_cancelled`, which then sees the call cancelled.
+        if !self.has_cancelled.swap(true, AcqRel) {
+            let _ = self.channel.send(None);
+        }
+    }
+}
+
+/// The calls that are known not to have run, in order.
+///
+/// The channel needs no bound, because its owner always keeps emptying it into the queue, which has
+/// one: a connection does so as it runs, and [`Outbox::tend_during`] while there is none.
+pub(crate) struct Outbox {
+    channel: mpsc::UnboundedReceiver<Option<Outcall>>,
+    /// Received, and not yet admitted.
+    arrivals: Vec<Option<Outcall>>,
+    queue: VecDeque<Outcall>,
+    max_calls: usize,
+    has_cancelled: Arc<AtomicBool>,
+    next_search: Pin<Box<Sleep>>,
+    is_search_owed: bool,
+}
+
+/// The submitter is gone, and every call with it.
+pub(crate) struct Unwanted;
+
+impl Outbox {
+    pub(crate) fn new(max_calls: usize) -> (Submitter, Self) {
+        let (sender, receiver) = mpsc::unbounded_channel();
+        let has_cancelled = Arc::<AtomicBool>::default();
+        let outbox = Self {
+            channel: receiver,
+            arrivals: Vec::new(),
+            queue: VecDeque::new(),
+            max_calls,
+            has_cancelled: has_cancelled.clone(),
+            next_search: Box::pin(tokio::time::sleep(Duration::ZERO)),
+            is_search_owed: false,
+        };
+        let submitter = Submitter {
+            channel: sender,
+            has_cancelled,
+        };
+        (submitter, outbox)
+    }
+
+    /// Runs `task` while there is no connection. Calls that come meanwhile are queued, unless
+    /// `screen` fails them.
+    pub(crate) async fn tend_during<T>(
+        &mut self,
+        task: impl Future<Output = T>,
+        screen: impl Fn(&Outcall) -> Result<()>,
+    ) -> Result<T, Unwanted> {
+        let mut task = pin!(task);
+        poll_fn(|cx| {
+            self.receive(cx)?;
+            self.discard_cancelled(cx, 0);
+            self.admit(0, &screen);
+            task.as_mut().poll(cx).map(Ok)
+        })
+        .await
+    }
+
+    /// Hands over every queued call, to be failed or sent elsewhere.
+    pub(crate) fn take_all(&mut self) -> VecDeque<Outcall> {
+        std::mem::take(&mut self.queue)
+    }
+
+    /// Puts calls that did not run back before all others. They must be in their old order.
+    pub(crate) fn put_back(&mut self, calls: impl DoubleEndedIterator<Item = Outcall>) {
+        calls.rev().for_each(|call| self.queue.push_front(call));
+    }
+
+    /// Empties the channel, and gives the number of calls that now await [`Self::admit`].
+    pub(super) fn receive(&mut self, cx: &mut Context<'_>) -> Result<usize, Unwanted> {
+        loop {
+            match (self.channel).poll_recv_many(cx, &mut self.arrivals, usize::MAX) {
+                Poll::Ready(0) if self.arrivals.is_empty() && self.queue.is_empty() => {
+                    return Err(Unwanted);
+                }
+                Poll::Ready(0) | Poll::Pending => return Ok(self.arrivals.len()),
+                Poll::Ready(_) => {}
+            }
+        }
+    }
+
+    /// Queues what has been received, or refuses it if there are too many calls.
+    pub(super) fn admit(&mut self, in_flight: usize, screen: impl Fn(&Outcall) -> Result<()>) {
+        for call in self.arrivals.drain(..).flatten() {
+            let limit = match call.envelope.request() {
+                Some(request) if request.one_way => {
+                    self.max_calls.saturating_add(MAX_WAITING_SENDERS)
+                }
+                _ => self.max_calls,
+            };
+            if self.queue.len() + in_flight >= limit {
+                let error = overloaded("max_calls_per_connection", self.max_calls);
+                call.envelope.fail(error);
+            } else if let Err(error) = screen(&call) {
+                call.envelope.fail(error);
+            } else {
+                self.queue.push_back(call);
+            }
+        }
+    }
+
+    /// Whether there is a call to send, and room for it.
+    pub(super) fn has_next(&self, in_flight: usize) -> bool {
+        !self.queue.is_empty() && in_flight < self.max_calls
+    }
+
+    pub(super) fn next(&mut self, in_flight: usize) -> Option<Outcall> {
+        self.queue.pop_front_if(|_| in_flight < self.max_calls)
+    }
+
+    /// Drops cancelled calls if a search is due, and says so: those in flight need one too.
+    pub(super) fn discard_cancelled(&mut self, cx: &mut Context<'_>, in_flight: usize) -> bool {
+        self.is_search_owed |= self.has_cancelled.swap(false, AcqRel);
+        if !self.is_search_owed {
+            return false;
+        }
+        if self.queue.len() + in_flight > SHORT_SEARCH {
+            if self.next_search.as_mut().poll(cx).is_pending() {
+                return false;
+            }
+            let next = Instant::now() + SEARCH_PAUSE;
+            self.next_search.as_mut().reset(next);
+        }
+        self.is_search_owed = false;
+        for call in self.take_all() {
+            if call.envelope.is_cancelled() {
+                call.envelope.fail(expired_in_queue());
+            } else {
+                self.queue.push_back(call);
+            }
+        }
+        true
+    }
+
+    /// Gives back what a burst took.
+    pub(super) fn shrink(&mut self) {
+        self.arrivals.shrink_to(SHORT_SEARCH);
+        self.queue.shrink_to(SHORT_SEARCH.max(2 * self.queue.len()));
+    }
+}

@@ -1,0 +1,200 @@
+//! Mutual TLS.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use orleans_core::{Error, ErrorKind, Result};
+use rustls::client::WebPkiServerVerifier;
+use rustls::client::danger::ServerCertVerifier;
+use rustls::pki_types::pem::{self, PemObject};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
+use rustls::server::WebPkiClientVerifier;
+use rustls::{ClientConfig, RootCertStore, ServerConfig};
+use tokio::net::TcpStream;
+use tokio_rustls::{TlsAcceptor, TlsConnector, TlsStream};
+
+use super::link::broken;
+use super::peer::Certificate;
+
+/// The certificates and the key for mutual TLS 1.3, for a silo or a client.
+///
+/// Both ends must hold a certificate from an authority that the other trusts:
+///
+/// | | Extended key usage | DNS name |
+/// |---|---|---|
+/// | Silo | `serverAuth` and `clientAuth` | [`silo.orleans`](Self::SILO_NAME), whatever its address |
+/// | Client | `clientAuth` | Any other, or none |
+///
+/// A peer without the silo's name and usage can neither serve clients nor join as a silo.
+#[derive(Clone)]
+pub struct Tls(Arc<Configs>);
+
+struct Configs {
+    acceptor: TlsAcceptor,
+    connector: TlsConnector,
+    silo_verifier: Arc<WebPkiServerVerifier>,
+    own_chain: Vec<CertificateDer<'static>>,
+}
+
+impl Tls {
+    /// The DNS name that every silo's certificate carries.
+    pub const SILO_NAME: &str = "silo.orleans";
+
+    /// Takes, in PEM form, the authorities to trust, this end's certificate (then any
+    /// intermediates), and its private key.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::Config`] if one of them is malformed, or the key is not the certificate's.
+    pub fn from_pem(
+        ca: impl AsRef<[u8]>,
+        certificate: impl AsRef<[u8]>,
+        key: impl AsRef<[u8]>,
+    ) -> Result<Self> {
+        let mut roots = RootCertStore::empty();
+        for authority in certificates(ca.as_ref()).map_err(bad_pem("CA"))? {
+            roots.add(authority).map_err(bad("CA"))?;
+        }
+        let chain = certificates(certificate.as_ref()).map_err(bad_pem("certificate"))?;
+        let key = PrivateKeyDer::from_pem_slice(key.as_ref()).map_err(bad_pem("key"))?;
+        Ok(Self(Arc::new(Configs::new(roots.into(), chain, key)?)))
+    }
+
+    /// Reads what [`from_pem`](Self::from_pem) takes from three files.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::Config`] if a file can't be read, and as for `from_pem`.
+    pub fn from_pem_files(
+        ca: impl AsRef<Path>,
+        certificate: impl AsRef<Path>,
+        key: impl AsRef<Path>,
+    ) -> Result<Self> {
+        let read = |part, path: &Path| {
+            std::fs::read(path).map_err(|error| bad(part)(format!("{}: {error}", path.display())))
+        };
+        Self::from_pem(
+            read("CA", ca.as_ref())?,
+            read("certificate", certificate.as_ref())?,
+            read("key", key.as_ref())?,
+        )
+    }
+
+    pub(super) async fn accept(&self, socket: TcpStream) -> Result<TlsStream<TcpStream>> {
+        let accepted = self.0.acceptor.accept(socket).await;
+        Ok(accepted.map_err(broken)?.into())
+    }
+
+    pub(super) async fn connect(&self, socket: TcpStream) -> Result<TlsStream<TcpStream>> {
+        let connected = self.0.connector.connect(silo_name(), socket).await;
+        Ok(connected.map_err(broken)?.into())
+    }
+
+    /// Checks that this end's own certificate lets it act as a silo.
+    pub(super) fn check_own_is_silo(&self) -> Result<()> {
+        let checked = self.check_is_silo(&self.0.own_chain);
+        checked.map_err(|error| error.with_kind(ErrorKind::Config).context("tls"))
+    }
+
+    pub(super) fn check_is_silo(&self, chain: &[CertificateDer<'_>]) -> Result<()> {
+        let verified = match chain {
+            [] => Err(rustls::Error::NoCertificatesPresented),
+            [own, intermediates @ ..] => (self.0.silo_verifier).verify_server_cert(
+                own,
+                intermediates,
+                &silo_name(),
+                &[],
+                UnixTime::now(),
+            ),
+        };
+        verified.map(drop).map_err(|cause| {
+            let needs = format_args!("the usage serverAuth and the name {}", Self::SILO_NAME);
+            let message = format_args!("not a silo's certificate, which has {needs}: {cause}");
+            Error::not_run(ErrorKind::Denied, message)
+        })
+    }
+}
+
+impl fmt::Debug for Tls {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Tls").finish_non_exhaustive()
+    }
+}
+
+impl Configs {
+    fn new(
+        roots: Arc<RootCertStore>,
+        chain: Vec<CertificateDer<'static>>,
+        key: PrivateKeyDer<'static>,
+    ) -> Result<Self> {
+        // Named, because rustls panics rather than choose when a program links two providers.
+        #[allow(
+            deprecated,
+            reason = "ring lacks post-quantum key exchange, but builds anywhere"
+        )]
+        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let versions = &[&rustls::version::TLS13];
+        let client_verifier =
+            WebPkiClientVerifier::builder_with_provider(roots.clone(), provider.clone());
+        let silo_verifier = WebPkiServerVerifier::builder_with_provider(roots, provider.clone());
+        let silo_verifier = silo_verifier.build().map_err(bad("CA"))?;
+
+        let mut server = ServerConfig::builder_with_provider(provider.clone())
+            .with_protocol_versions(versions)
+            .map_err(bad("version"))?
+            .with_client_cert_verifier(client_verifier.build().map_err(bad("CA"))?)
+            .with_single_cert(chain.clone(), key.clone_key())
+            .map_err(bad("certificate and key"))?;
+        // Connections are long-lived, and a resumed session would skip the certificate's expiry.
+        server.send_tls13_tickets = 0;
+        let client = ClientConfig::builder_with_provider(provider)
+            .with_protocol_versions(versions)
+            .map_err(bad("version"))?
+            .with_webpki_verifier(silo_verifier.clone())
+            .with_client_auth_cert(chain.clone(), key)
+            .map_err(bad("certificate and key"))?;
+
+        Ok(Self {
+            acceptor: Arc::new(server).into(),
+            connector: Arc::new(client).into(),
+            silo_verifier,
+            own_chain: chain,
+        })
+    }
+}
+
+impl Certificate {
+    pub(super) fn new(der: &CertificateDer<'_>) -> Self {
+        let parsed = webpki::EndEntityCert::try_from(der).ok();
+        let names = parsed.iter().flat_map(|it| it.valid_dns_names());
+        Self {
+            der: der.as_ref().into(),
+            names: names.map(str::to_owned).collect(),
+        }
+    }
+}
+
+fn silo_name() -> ServerName<'static> {
+    ServerName::try_from(Tls::SILO_NAME).expect("a valid DNS name")
+}
+
+fn certificates(pem: &[u8]) -> Result<Vec<CertificateDer<'static>>, pem::Error> {
+    let found = CertificateDer::pem_slice_iter(pem).collect::<Result<Vec<_>, _>>()?;
+    if found.is_empty() {
+        return Err(pem::Error::NoItemsFound);
+    }
+    Ok(found)
+}
+
+fn bad<E: fmt::Display>(part: &'static str) -> impl FnOnce(E) -> Error {
+    move |cause| Error::not_run(ErrorKind::Config, format_args!("TLS {part}: {cause}"))
+}
+
+/// The parser's own messages can quote the input, which may be a secret.
+fn bad_pem(part: &'static str) -> impl FnOnce(pem::Error) -> Error {
+    move |error| match error {
+        pem::Error::NoItemsFound => bad(part)("none found; it must be in PEM form"),
+        _ => bad(part)("malformed PEM"),
+    }
+}

@@ -1,0 +1,144 @@
+//! The frame that makes a call.
+
+use std::time::Duration;
+
+use orleans_core::Result;
+use orleans_core::key::MAX_KEY_BYTES;
+
+use super::cursor::{Cursor, Draft};
+use super::frame::{CALL, SEND};
+use super::{MAX_FIELDS, too_large};
+
+// The tags of a request's fields.
+const END: u64 = 0;
+const HEADER: u64 = 1;
+
+/// A call, or a one-way send.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Request<'a> {
+    /// Greater than that of every earlier request on the connection.
+    pub(crate) id: u64,
+    pub(crate) one_way: bool,
+    /// The index that a [`Frame::Define`](super::Frame::Define) gave to the method.
+    pub(crate) method: usize,
+    /// How long the caller will still wait.
+    pub(crate) timeout: Duration,
+    pub(crate) key: &'a str,
+    fields: Cursor<'a>,
+    pub(crate) arguments: &'a [u8],
+}
+
+/// An optional part of a request. A receiver passes over those that it does not know.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Field<'a> {
+    Header { name: &'a str, value: &'a str },
+    Unknown,
+}
+
+impl<'a> Request<'a> {
+    #[inline]
+    pub(super) fn decode(mut body: Cursor<'a>, one_way: bool) -> Result<Self> {
+        let (id, method, timeout) = (body.number()?, body.size()?, body.duration()?);
+        let key = body.text("a key", MAX_KEY_BYTES)?;
+        let fields = body;
+        while Field::decode(&mut body)?.is_some() {
+            check_fields(fields.0.len() - body.0.len())?;
+        }
+        Ok(Self {
+            id,
+            one_way,
+            method,
+            timeout,
+            key,
+            fields,
+            arguments: body.0,
+        })
+    }
+
+    #[inline]
+    pub(crate) fn fields(&self) -> impl Iterator<Item = Field<'a>> + use<'a> {
+        let mut fields = self.fields;
+        // `decode` has read them all once, so none is in error.
+        std::iter::from_fn(move || Field::decode(&mut fields).ok()?).fuse()
+    }
+}
+
+impl<'a> Field<'a> {
+    #[inline]
+    fn decode(fields: &mut Cursor<'a>) -> Result<Option<Self>> {
+        let tag = fields.number()?;
+        if tag == END {
+            return Ok(None);
+        }
+        let mut body = Cursor(fields.bytes("a field", MAX_FIELDS)?);
+        Ok(Some(match tag {
+            HEADER => Self::Header {
+                name: body.text("a header's name", MAX_FIELDS)?,
+                value: body.text("a header's value", MAX_FIELDS)?,
+            },
+            _ => Self::Unknown,
+        }))
+    }
+}
+
+fn check_fields(len: usize) -> Result<()> {
+    if len > MAX_FIELDS {
+        return Err(too_large("a set of headers", len, MAX_FIELDS));
+    }
+    Ok(())
+}
+
+/// Appends a request to a buffer: its head, any fields, and its arguments.
+/// Unless it is finished, it leaves nothing behind.
+pub(crate) struct RequestWriter<'a> {
+    draft: Draft<'a>,
+    fields_start: usize,
+}
+
+impl<'a> RequestWriter<'a> {
+    #[inline]
+    pub(crate) fn new(
+        out: &'a mut Vec<u8>,
+        id: u64,
+        one_way: bool,
+        method: usize,
+        timeout: Duration,
+        key: &str,
+    ) -> Result<Self> {
+        if key.len() > MAX_KEY_BYTES {
+            return Err(too_large("a key", key.len(), MAX_KEY_BYTES));
+        }
+        let mut draft = Draft::new(out, if one_way { SEND } else { CALL });
+        draft.number(id).number(method as u64);
+        draft.duration(timeout).bytes(key);
+        Ok(Self {
+            fields_start: draft.out.len(),
+            draft,
+        })
+    }
+
+    pub(crate) fn header(&mut self, name: &str, value: &str) {
+        self.field(HEADER, |body| body.bytes(name).bytes(value));
+    }
+
+    fn field(&mut self, tag: u64, write: impl for<'d> FnOnce(&'d mut Draft<'a>) -> &'d Draft<'a>) {
+        let start = self.draft.number(tag).out.len();
+        let end = write(&mut self.draft).out.len();
+        // Only now is the length known. Append it, and turn it to the front.
+        let field = &mut self.draft.number((end - start) as u64).out[start..];
+        field.rotate_left(end - start);
+    }
+
+    /// Ends the request with what `arguments` appends, which may be `limit` bytes long.
+    #[inline]
+    pub(crate) fn finish(
+        mut self,
+        limit: usize,
+        arguments: impl FnOnce(&mut Vec<u8>) -> Result<()>,
+    ) -> Result<()> {
+        check_fields(self.draft.out.len() - self.fields_start)?;
+        self.draft.number(END).message(limit, arguments)?;
+        self.draft.finish();
+        Ok(())
+    }
+}
