@@ -111,7 +111,7 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
     let client = host.silo.client();
     let callers =
         (0..concurrency as u64).map(|tree| (client.grain::<NodeRef>(tree * grains), shape));
-    let load = Load::new(host, callers.collect(), Pace::ClosedSlow);
+    let load = Load::new(host, callers.collect(), Pace::Closed);
     let series = rounds::interleave(vec![("fanout".to_owned(), load)], args.seconds)?;
 
     let grain_calls_per_s = series[0].total.rate() * grains as f64;

@@ -40,9 +40,10 @@ pub fn interleave(mut loads: Vec<(String, Load)>, time: Duration) -> Result<Vec<
                 "{} {name}",
                 if warming { "warming up" } else { "measuring" }
             ));
-            let sample = load.run_for(length).with_context(|| name.clone())?;
-            if !warming {
-                series[index].add(&sample);
+            if warming {
+                load.warm_up(length).with_context(|| name.clone())?;
+            } else {
+                series[index].add(&load.run_for(length).with_context(|| name.clone())?);
             }
         }
     }

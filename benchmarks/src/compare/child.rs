@@ -55,11 +55,13 @@ fn slice(
     request: &Request,
 ) -> Result<Sample> {
     let mode = Mode::from_str(&request.mode, false).map_err(|_| anyhow!("it has no such mode"))?;
-    let load = match loads.entry(mode) {
-        Entry::Occupied(started) => started.into_mut(),
-        Entry::Vacant(missing) => missing.insert(mode.start(settings)?),
-    };
-    load.run_for(request.length)
+    // The first slice of a mode is its warm-up.
+    match loads.entry(mode) {
+        Entry::Vacant(missing) => missing
+            .insert(mode.start(settings)?)
+            .warm_up(request.length),
+        Entry::Occupied(started) => started.into_mut().run_for(request.length),
+    }
 }
 
 /// A build of this command and the flags to give it.

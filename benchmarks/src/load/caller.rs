@@ -18,9 +18,6 @@ use tokio::sync::{Notify, watch};
 use super::{Pace, Sample};
 use crate::latency::Latencies;
 
-/// Strides between timed calls are uniform up to this. A fixed one would alias with tokio's budget.
-const LONGEST_STRIDE: u32 = 127;
-
 /// How long after its round an open loop still works off its backlog.
 const BACKLOG_GRACE: Duration = Duration::from_secs(1);
 
@@ -35,6 +32,7 @@ pub(super) struct Round {
     pub start: Instant,
     pub length: Duration,
     pub calls_each: u64,
+    pub longest_stride: u32,
 }
 
 impl Round {
@@ -140,14 +138,7 @@ pub(super) async fn serve(
         let round = *rounds.borrow();
         let mut tally = match shared.pace {
             Pace::Open(rate) => open_loop(&mut caller, &shared, round, index, rate).await,
-            closed => {
-                let longest = if matches!(closed, Pace::Closed) {
-                    LONGEST_STRIDE
-                } else {
-                    1
-                };
-                closed_loop(&mut caller, &shared, round, || random.u32(1..=longest)).await
-            }
+            Pace::Closed => closed_loop(&mut caller, &shared, round, &mut random).await,
         };
         tally.elapsed = round.start.elapsed();
         *lock(&shared.seats[index].tally) = tally;
@@ -162,8 +153,9 @@ async fn closed_loop(
     caller: &mut impl Caller,
     shared: &Shared,
     round: Round,
-    mut stride: impl FnMut() -> u32,
+    random: &mut fastrand::Rng,
 ) -> Tally {
+    let mut stride = || random.u32(1..=round.longest_stride);
     let mut tally = Tally::default();
     let mut until_timed = stride();
     for _ in 0..round.calls_each {

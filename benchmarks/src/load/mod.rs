@@ -25,6 +25,13 @@ use crate::usage::{Usage, sharpen_sleep};
 /// How long a round waits for its last calls. Longer than any call's time-out.
 const PATIENCE: Duration = Duration::from_secs(120);
 
+/// Strides between timed calls are uniform up to this, unless calls are slow. A fixed stride would
+/// alias with tokio's budget.
+const LONGEST_STRIDE: u32 = 127;
+
+/// Slow calls are timed more often, to get about this many latencies a second.
+const TIMED_PER_SECOND: f64 = 10_000.0;
+
 /// A caller's task.
 pub type Task = Pin<Box<dyn Future<Output = ()> + Send>>;
 
@@ -58,10 +65,8 @@ pub fn runtime(workers: usize) -> Result<Runtime> {
 /// When callers make their calls.
 #[derive(Clone, Copy, Debug)]
 pub enum Pace {
-    /// Each call follows its caller's last. One in 64 is timed, at a random stride.
+    /// Each call follows its caller's last. Some are timed, at a random stride.
     Closed,
-    /// Like `Closed`, for calls so slow that timing every one costs nothing.
-    ClosedSlow,
     /// This many calls a second, dealt to the callers in turn. Each is timed from when it was
     /// due, so a stall shows in every call that it delayed.
     Open(f64),
@@ -73,6 +78,7 @@ pub struct Load {
     rounds: watch::Sender<Round>,
     shared: Arc<Shared>,
     host: Box<dyn Host>,
+    longest_stride: u32,
 }
 
 impl Load {
@@ -83,6 +89,7 @@ impl Load {
             start: Instant::now(),
             length: Duration::ZERO,
             calls_each: 0,
+            longest_stride: 1,
         };
         let (rounds, mut ordered) = watch::channel(idle);
         let (relay, relayed) = watch::channel(idle);
@@ -102,7 +109,16 @@ impl Load {
             rounds,
             shared,
             host: Box::new(host),
+            longest_stride: LONGEST_STRIDE,
         }
+    }
+
+    /// Runs a round that is not to be reported, and learns from it how many calls to time.
+    pub fn warm_up(&mut self, length: Duration) -> Result<Sample> {
+        let sample = self.run_for(length)?;
+        let mean_stride = sample.rate() / TIMED_PER_SECOND;
+        self.longest_stride = ((2.0 * mean_stride) as u32).clamp(1, LONGEST_STRIDE);
+        Ok(sample)
     }
 
     /// Calls for `length`, and then waits for the calls under way.
@@ -142,6 +158,7 @@ impl Load {
             start: Instant::now(),
             length,
             calls_each,
+            longest_stride: self.longest_stride,
         };
         self.rounds.send_replace(round);
         conduct(shared, round);
@@ -234,7 +251,7 @@ mod tests {
     #[test]
     fn a_failed_call_is_not_throughput() {
         let callers = (0..4).map(|_| FailsEveryThird(0)).collect();
-        let mut load = Load::new(runtime(2).unwrap(), callers, Pace::ClosedSlow);
+        let mut load = Load::new(runtime(2).unwrap(), callers, Pace::Closed);
         for _ in 0..2 {
             let sample = load.run_calls(30).unwrap();
             assert_eq!((sample.calls, sample.failures), (80, 40));

@@ -82,13 +82,9 @@ impl Settings {
         }
     }
 
-    /// When the callers call. Every call is timed where calls are certain to be slow.
+    /// When the callers call.
     pub fn pace(&self) -> Pace {
-        match self.rate {
-            Some(rate) => Pace::Open(rate),
-            None if self.work_ns >= 1e5 => Pace::ClosedSlow,
-            None => Pace::Closed,
-        }
+        self.rate.map_or(Pace::Closed, Pace::Open)
     }
 
     /// A new payload. Each caller needs its own, or they would all write one reference count.
