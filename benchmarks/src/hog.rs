@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use concurrent_ping::{PingGrain, PingRef, Work};
+use concurrent_ping::{PingGrain, PingRef};
 use orleans::prelude::*;
 use serde_json::json;
 
@@ -73,10 +73,7 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
         rate,
         ..
     } = args;
-    let builder = Silo::builder()
-        .grain::<PingGrain>()
-        .grain::<HogGrain>()
-        .service(Work::default());
+    let builder = Silo::builder().grain::<PingGrain>().grain::<HogGrain>();
     let host = args.silo.start(builder)?;
     let client = host.silo.client();
     let others = (0..concurrency as u64).map(|key| client.grain::<PingRef>(key));
@@ -101,7 +98,7 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
 
     let mut report = Report::new("Beside a hog");
     report.note(format!(
-        "{concurrency} grains get {} calls/s on {} workers. The hog made {hog_calls} calls of {hog_ms} ms; only its CPU time is in the table.",
+        "{concurrency} grains get {} calls/s on {} workers. The hog made {hog_calls} calls of {hog_ms} ms. They add to the CPU time and the counts, but not to the calls or latencies.",
         figure::count(rate),
         args.silo.workers
     ));

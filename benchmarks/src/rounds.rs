@@ -140,6 +140,7 @@ pub fn describe(series: &[Series], report: &mut Report) -> Result<()> {
         "p95",
         "p99",
         "CPU/call",
+        "cores busy",
         "slowest caller",
         "failures",
     ]);
@@ -166,6 +167,7 @@ pub fn describe(series: &[Series], report: &mut Report) -> Result<()> {
             figure::micros(row.p95_us),
             figure::micros(row.p99_us),
             figure::nanos(row.cpu_ns_per_call),
+            figure::decimal(one.total.cpu.div_duration_f64(one.total.elapsed)),
             figure::percent(row.slowest_caller_share),
             row.failures.to_string(),
         ]);

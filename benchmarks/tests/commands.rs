@@ -41,7 +41,7 @@ fn number(row: &Value, field: &str) -> f64 {
 #[test]
 fn every_default_mode_answers_and_counts_its_own_path() {
     let report = report("concurrent-ping --seconds 0.2 --workers 2", 0);
-    assert_eq!(rows(&report).len(), 6);
+    assert_eq!(rows(&report).len(), 7);
     for row in rows(&report) {
         assert!(number(row, "calls") > 0.0 && row["failures"] == 0, "{row}");
         assert!(
@@ -62,7 +62,7 @@ fn every_default_mode_answers_and_counts_its_own_path() {
 fn an_open_loop_makes_the_calls_asked_for_with_their_payload_and_work() {
     let flags = "--rate 200 --seconds 0.3 --concurrency 3 --payload-bytes 70000 --work-ns 1000 --queue mutex --lanes 1";
     let report = report(
-        &format!("concurrent-ping --mode hosted,hot,tcp-echo,hosted {flags}"),
+        &format!("concurrent-ping --mode hosted,client,tcp-echo,hosted {flags}"),
         0,
     );
     assert_eq!(rows(&report).len(), 3);

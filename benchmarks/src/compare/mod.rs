@@ -52,7 +52,7 @@ pub struct Args {
     #[arg(
         long,
         value_delimiter = ',',
-        default_value = "hosted,hosted-direct,hot"
+        default_value = "hosted,hosted-direct,hot,client"
     )]
     mode: Vec<Mode>,
     #[command(flatten)]

@@ -1,6 +1,6 @@
 //! The modes that call ping grains.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
 use concurrent_ping::{PingGrain, PingRef, Work};
 use orleans::{Client, Silo, SiloBuilder};
@@ -24,6 +24,20 @@ pub(super) fn hosted<const DIRECT_TURNS: bool>(
     let host = settings.silo.start(ping_silo::<DIRECT_TURNS>(settings))?;
     let client = host.silo.client();
     Ok(pingers(host, &client, settings, key))
+}
+
+pub(super) fn client(settings: &Settings) -> Result<Load> {
+    let host = settings
+        .silo
+        .start(ping_silo::<false>(settings).listen("127.0.0.1:0"))?;
+    let address = host
+        .silo
+        .local_addr()
+        .context("the silo is not listening")?;
+    let client = host
+        .runtime
+        .block_on(async { Client::connect(address).await })?;
+    Ok(pingers(host, &client, settings, |caller| caller))
 }
 
 pub(super) fn fresh_reference(settings: &Settings) -> Result<Load> {

@@ -22,11 +22,12 @@ use crate::{flag, rounds};
 const LARGEST_PAYLOAD: u64 = 8 << 20;
 
 /// Each mode and the row that it is read against.
-const RATIOS: [(Mode, Mode); 4] = [
+const RATIOS: [(Mode, Mode); 5] = [
     (Mode::Hosted, Mode::TokioActor),
     (Mode::HostedDirect, Mode::TokioActor),
     (Mode::Hot, Mode::TokioHot),
     (Mode::FreshReference, Mode::Hosted),
+    (Mode::Client, Mode::TcpEcho),
 ];
 
 /// The flags of `concurrent-ping`.
@@ -36,7 +37,7 @@ pub struct Args {
     #[arg(
         long,
         value_delimiter = ',',
-        default_value = "hosted,hosted-direct,hot,fresh-reference,tokio-actor,tokio-hot"
+        default_value = "hosted,hosted-direct,hot,client,fresh-reference,tokio-actor,tokio-hot"
     )]
     mode: Vec<Mode>,
     /// How long to measure each mode

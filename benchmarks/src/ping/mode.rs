@@ -17,6 +17,8 @@ pub enum Mode {
     HostedDirect,
     /// Callers in the silo, all with one grain
     Hot,
+    /// Callers on one client connection over loopback TCP, each with its own grain
+    Client,
     /// Callers in the silo, with a new reference for every call, over 100,000 live grains
     FreshReference,
     /// Reference: a tokio task for each caller, with an unbounded mpsc and a oneshot
@@ -35,6 +37,7 @@ impl Mode {
             Self::Hosted => grains::hosted::<false>(settings, own),
             Self::HostedDirect => grains::hosted::<true>(settings, own),
             Self::Hot => grains::hosted::<false>(settings, |_| 0),
+            Self::Client => grains::client(settings),
             Self::FreshReference => grains::fresh_reference(settings),
             Self::TokioActor => tokio_actor::load(settings, settings.concurrency),
             Self::TokioHot => tokio_actor::load(settings, 1),
