@@ -3,6 +3,7 @@
 //! A call goes `reference -> call -> dispatch -> activation`, and its reply comes straight back.
 
 mod activation;
+mod blocks;
 pub mod call;
 mod client;
 mod cluster;

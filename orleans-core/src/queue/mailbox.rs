@@ -36,6 +36,7 @@ const SUSPENDED: usize = 1 << 3;
 const FLAGS: usize = SCHEDULED | RUNNING | WOKEN | SUSPENDED;
 
 /// A queue of calls carrying a `T`, and an `S` that only the running thread may touch.
+#[repr(C)] // The word comes first, beside whatever else its owner has producers touch.
 pub struct Mailbox<T: Default, S> {
     /// The newest letter, which links to the older ones, with the flags in its low bits.
     /// All zeroes means idle: no mail and no unfinished turn.

@@ -5,40 +5,56 @@ use orleans_core::queue::{Callee, Letters, Ticket};
 use crate::dispatch::{Admission, Envelope, Letter, Slot};
 
 /// One queue in three parts, oldest first: `queued`, `awaiting_room`, `fresh`.
-#[derive(Default)]
 pub(super) struct Backlog {
-    /// Examined, and within the mailbox's bound.
-    queued: Letters<Letter>,
-    /// Examined. The first is a one-way call whose sender waits for room in `queued`.
-    awaiting_room: Letters<Letter>,
+    /// `None` while no call has had to wait, which is the common case.
+    examined: Option<Box<Examined>>,
     /// Not yet examined for deadlocks and signals, which only a call that must wait needs.
     fresh: Letters<Letter>,
 }
 
+/// The calls that wait from one run to the next.
+#[derive(Default)]
+pub(super) struct Examined {
+    /// Within the mailbox's bound.
+    queued: Letters<Letter>,
+    /// The first is a one-way call whose sender waits for room in `queued`.
+    awaiting_room: Letters<Letter>,
+}
+
+impl Examined {
+    fn is_empty(&self) -> bool {
+        self.queued.is_empty() && self.awaiting_room.is_empty()
+    }
+}
+
 impl Backlog {
     #[inline]
+    pub(super) fn new(examined: Option<Box<Examined>>, fresh: Letters<Letter>) -> Self {
+        Self { examined, fresh }
+    }
+
+    /// Takes what must be kept for the next run, once all has been examined.
+    #[inline]
+    pub(super) fn take_waiting(&mut self) -> Option<Box<Examined>> {
+        self.examined.take().filter(|examined| !examined.is_empty())
+    }
+
+    #[inline]
     pub(super) fn is_empty(&self) -> bool {
-        self.fresh.is_empty() && self.queued.is_empty() && self.awaiting_room.is_empty()
-    }
-
-    #[inline]
-    pub(super) fn extend(&mut self, letters: Letters<Letter>) {
-        self.fresh.append(letters);
-    }
-
-    #[inline]
-    pub(super) fn push(&mut self, envelope: Envelope) {
-        self.fresh.push_back(envelope.0);
+        self.fresh.is_empty() && self.examined.as_deref().is_none_or(Examined::is_empty)
     }
 
     /// Takes the oldest call if `may_go` says so, and otherwise gives what `may_go` refused with.
-    #[inline]
+    #[inline(always)]
     pub(super) fn pop_if<E>(
         &mut self,
         may_go: impl FnOnce(&Envelope) -> Result<(), E>,
     ) -> Option<Result<Envelope, E>> {
-        let parts = [&mut self.queued, &mut self.awaiting_room, &mut self.fresh];
-        let part = parts.into_iter().find(|part| !part.is_empty())?;
+        let part = match self.examined.as_deref_mut() {
+            Some(examined) if !examined.queued.is_empty() => &mut examined.queued,
+            Some(examined) if !examined.awaiting_room.is_empty() => &mut examined.awaiting_room,
+            _ => &mut self.fresh,
+        };
         let oldest = Envelope(part.pop_front()?);
         Some(match may_go(&oldest) {
             Ok(()) => Ok(oldest),
@@ -53,12 +69,18 @@ impl Backlog {
         self.pop_if(|_| Ok::<(), ()>(()))?.ok()
     }
 
+    pub(super) fn examined(&mut self) -> &mut Examined {
+        self.examined.get_or_insert_default()
+    }
+
     /// Takes the oldest call that has not been examined.
     pub(super) fn pop_fresh(&mut self) -> Option<Envelope> {
         self.fresh.pop_front().map(Envelope)
     }
+}
 
-    /// Puts back a call from [`pop_fresh`](Self::pop_fresh) that has to wait.
+impl Examined {
+    /// Adds a call that has to wait.
     pub(super) fn keep(&mut self, envelope: Envelope) {
         if envelope.0.admission == Admission::AwaitingRoom || !self.awaiting_room.is_empty() {
             self.awaiting_room.push_back(envelope.0);
@@ -77,7 +99,7 @@ impl Backlog {
             } else {
                 let enqueue = |accepted: Envelope| self.queued.push_back(accepted.0);
                 if Envelope(next).accept(slot.ledger(), enqueue).is_none() {
-                    slot.occupancy.depart();
+                    slot.count_out();
                 }
             }
         }

@@ -34,7 +34,12 @@ const GENERATION_ONE: u32 = 1 << 4;
 pub(super) const IDLE_SWEEPS: u8 = 5;
 
 #[derive(Default)]
+#[repr(C)] // What each turn writes comes last; see `Slot`.
 pub(crate) struct Life {
+    /// Made when first needed, since most grains have no timer, stream or lease on life.
+    ties: OnceLock<Box<Mutex<Ties>>>,
+    /// How many counted letters have left the mailbox.
+    pub(crate) departed: AtomicU32,
     word: AtomicU32,
     /// Sweeps of the collector since the last call ended.
     idle_sweeps: AtomicU8,
@@ -46,8 +51,6 @@ pub(crate) struct Life {
     pub(crate) is_inspection_due: AtomicBool,
     /// A count of polls in the high half, and the index of the last method polled in the low.
     last_poll: AtomicU32,
-    /// Made when first needed, since most grains have no timer, stream or lease on life.
-    ties: OnceLock<Box<Mutex<Ties>>>,
 }
 
 /// What is tied to the current instance.
@@ -150,11 +153,9 @@ impl Life {
 
     /// Leaves a trace of the poll that is about to begin, in case it never returns.
     #[inline]
-    pub(super) fn note_poll(&self, method: Option<usize>) {
+    pub(super) fn note_poll(&self, method: u16) {
         let count = (self.last_poll.load(Relaxed) | 0xffff).wrapping_add(1);
-        let method = method.and_then(|index| u16::try_from(index).ok());
-        let poll = count | u32::from(method.unwrap_or(u16::MAX));
-        self.last_poll.store(poll, Relaxed);
+        self.last_poll.store(count | u32::from(method), Relaxed);
     }
 
     /// A number that changes with each poll of a turn.

@@ -17,13 +17,13 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use orleans_core::{Error, ErrorKind, Outcome};
 
-use self::backlog::Backlog;
+use self::backlog::{Backlog, Examined};
 pub(crate) use self::chain::Waiter;
 pub(crate) use self::collector::collect_idle;
 pub(crate) use self::deadlock::{Detector, detect_deadlocks};
 pub(crate) use self::life::{Generation, Life, Stop};
 pub(crate) use self::run::{run, run_directly, too_many_activations};
-pub(crate) use self::turn::Job;
+pub(crate) use self::turn::{Job, Running};
 use self::turn_cell::TurnCell;
 pub use self::turn_cell::{Access, TurnFuture};
 pub(crate) use self::turn_cell::{Instance, with_running};
@@ -33,7 +33,7 @@ pub(crate) use self::turn_cell::{Instance, with_running};
 pub(crate) struct Activation {
     turns: TurnCell,
     /// Calls that have left the mailbox but could not start yet.
-    backlog: Option<Box<Backlog>>,
+    waiting: Option<Box<Examined>>,
 }
 
 /// Runs users' code, such as a destructor, whose panic must not reach the lane.

@@ -41,16 +41,22 @@ pub(super) struct TurnInfo {
     pub(super) name: &'static str,
     pub(super) exclusive: bool,
     pub(super) purpose: Purpose,
-    /// Made when the turn first waits for a call.
-    pub(super) waiter: OnceCell<Arc<Waiter>>,
-    /// Its place in the interface, if it is a method.
-    pub(super) method: Option<usize>,
-    /// Those of its call, unless a filter or its span has changed them.
-    headers: RefCell<Headers>,
-    /// The grain and method of the latest call that it waited for.
-    latest_call: Cell<Option<(Arc<Slot>, &'static str)>>,
+    /// Its place in the interface, or `u16::MAX` if it is not a method.
+    pub(super) method: u16,
     /// How often the search for slow turns has seen it.
     sightings: Cell<u8>,
+    /// Made on first use, to keep small what every turn moves around.
+    rare: OnceCell<Box<Rare>>,
+}
+
+#[derive(Default)]
+struct Rare {
+    /// Made when the turn first waits for a call.
+    waiter: OnceCell<Arc<Waiter>>,
+    /// The grain and method of the latest call that it waited for.
+    latest_call: Cell<Option<(Arc<Slot>, &'static str)>>,
+    /// In place of those of its call, if a filter or its span has changed them.
+    headers: RefCell<Option<Headers>>,
 }
 
 /// A turn that is seen this often, half a period apart, has run for a whole period.
@@ -59,22 +65,39 @@ const SLOW_SIGHTINGS: u8 = 3;
 impl TurnInfo {
     #[inline]
     pub(super) fn new(
-        mut envelope: Envelope,
+        envelope: Envelope,
         name: &'static str,
         exclusive: bool,
         purpose: Purpose,
     ) -> Self {
         Self {
-            headers: RefCell::new(std::mem::take(&mut envelope.0.headers)),
             envelope,
             name,
             exclusive,
             purpose,
-            waiter: OnceCell::new(),
-            method: None,
-            latest_call: Cell::new(None),
+            method: u16::MAX,
             sightings: Cell::new(0),
+            rare: OnceCell::new(),
         }
+    }
+
+    fn rare(&self) -> &Rare {
+        self.rare.get_or_init(Box::default)
+    }
+
+    /// This turn as the waiter for its calls. The caller of `serving` waits for it in turn.
+    pub(super) fn waiter(&self, slot: &Arc<Slot>, serving: &Envelope) -> &Arc<Waiter> {
+        let make = || Waiter::new(slot, self.name, self.exclusive, serving);
+        self.rare().waiter.get_or_init(make)
+    }
+
+    /// Ends the turn's waits, and gives the call that it served.
+    #[inline]
+    pub(super) fn end(self) -> Envelope {
+        if let Some(rare) = self.rare.into_inner() {
+            rare.end();
+        }
+        self.envelope
     }
 
     /// Counts one sighting by the search for slow turns, and warns once if the turn is one.
@@ -84,12 +107,25 @@ impl TurnInfo {
             return;
         }
         // Each call that is still out holds the waiter.
-        let has_calls_out = self.waiter.get().is_some_and(|w| Arc::strong_count(w) > 1);
-        let waiting_for = match self.latest_call.take().filter(|_| has_calls_out) {
+        let has_calls_out = self
+            .rare()
+            .waiter
+            .get()
+            .is_some_and(|w| Arc::strong_count(w) > 1);
+        let waiting_for = match self.rare().latest_call.take().filter(|_| has_calls_out) {
             Some((grain, method)) => format!("calls that it made, the latest to {grain}.{method}"),
             None => "something other than a call, such as the store, a timer or IO".to_owned(),
         };
         tracing::warn!(grain = %slot, turn = self.name, waiting_for, "a turn has run for over {period:?}");
+    }
+}
+
+impl Rare {
+    #[inline(never)]
+    fn end(self: Box<Self>) {
+        if let Some(waiter) = self.waiter.get() {
+            waiter.end();
+        }
     }
 }
 
@@ -123,19 +159,23 @@ impl<'a> Running<'a> {
     }
 
     pub(crate) fn headers(&self) -> Headers {
-        self.info.headers.borrow().clone()
+        let changed = self
+            .info
+            .rare
+            .get()
+            .and_then(|rare| rare.headers.borrow().clone());
+        changed.unwrap_or_else(|| self.envelope().headers().clone())
     }
 
     pub(crate) fn set_headers(&self, headers: Headers) {
-        self.info.headers.replace(headers);
+        self.info.rare().headers.replace(Some(headers));
     }
 
     /// This turn as the waiter for a call that it is making to `method` of `grain`.
     pub(crate) fn waiter_for(&self, grain: &Arc<Slot>, method: &'static str) -> Arc<Waiter> {
         let info = self.info;
-        info.latest_call.set(Some((grain.clone(), method)));
-        let make = || Waiter::new(self.slot, info.name, info.exclusive, &info.envelope);
-        info.waiter.get_or_init(make).clone()
+        info.rare().latest_call.set(Some((grain.clone(), method)));
+        info.waiter(self.slot, &info.envelope).clone()
     }
 }
 

@@ -7,10 +7,11 @@
 //! no conflicting reference of its own, which is why the instance is behind a raw pointer.
 #![allow(unsafe_code)]
 
+use std::alloc::Layout;
 use std::any::Any;
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::marker::PhantomData;
-use std::mem::{self, MaybeUninit};
+use std::mem;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
 use std::ptr::{self, NonNull};
@@ -25,6 +26,7 @@ use tokio::task::coop;
 
 use super::turn::{Ended, Running, TurnInfo};
 use super::{contain, panicked};
+use crate::blocks;
 use crate::dispatch::Slot;
 use crate::interface::Reply;
 
@@ -61,16 +63,7 @@ impl<'a> Access<'a> {
     }
 }
 
-/// Room for the future of a typical turn.
-#[repr(align(16))]
-struct Block(#[expect(dead_code, reason = "it is only ever raw storage")] [u8; 512]);
-
-/// How many blocks a thread keeps.
-const SPARE_BLOCKS: usize = 256;
-
 thread_local! {
-    #[expect(clippy::vec_box, reason = "the allocations are what is kept")]
-    static BLOCKS: RefCell<Vec<Box<MaybeUninit<Block>>>> = const { RefCell::new(Vec::new()) };
     static RUNNING: Cell<*const Running<'static>> = const { Cell::new(ptr::null()) };
 }
 
@@ -79,8 +72,6 @@ type ErasedFuture<'a> = dyn Future<Output = Reply> + Send + 'a;
 /// A `Pin<Box<dyn Future>>` whose allocation is reused if the future is small.
 pub struct TurnFuture<'a> {
     future: NonNull<ErasedFuture<'a>>,
-    /// Whether the allocation is a `Block`, rather than a `Box` of the future's own type.
-    in_block: bool,
     owns: PhantomData<Box<ErasedFuture<'a>>>,
 }
 
@@ -90,21 +81,8 @@ unsafe impl Send for TurnFuture<'_> {}
 impl<'a> TurnFuture<'a> {
     #[inline]
     pub(crate) fn new<F: Future<Output = Reply> + Send + 'a>(future: F) -> Self {
-        let in_block =
-            size_of::<F>() <= size_of::<Block>() && align_of::<F>() <= align_of::<Block>();
-        let future = if in_block {
-            let spare = BLOCKS.try_with(|blocks| blocks.borrow_mut().pop());
-            let block = spare.ok().flatten().unwrap_or_else(Box::new_uninit);
-            let place = NonNull::from(Box::leak(block)).cast::<F>();
-            // SAFETY: the block is ours, and large and aligned enough.
-            unsafe { place.write(future) };
-            place
-        } else {
-            NonNull::from(Box::leak(Box::new(future)))
-        };
         Self {
-            future,
-            in_block,
+            future: blocks::allocate(future),
             owns: PhantomData,
         }
     }
@@ -128,21 +106,12 @@ impl Future for TurnFuture<'_> {
 impl Drop for TurnFuture<'_> {
     #[inline]
     fn drop(&mut self) {
-        if !self.in_block {
-            // SAFETY: `new` leaked this very box.
-            return drop(unsafe { Box::from_raw(self.future.as_ptr()) });
-        }
-        // SAFETY: `new` wrote the future at the start of a leaked block, and nothing uses it after.
-        let block = unsafe {
+        // SAFETY: `new` allocated the future, and nothing uses it after this.
+        unsafe {
+            let layout = Layout::for_value(self.future.as_ref());
             self.future.drop_in_place();
-            Box::from_raw(self.future.cast::<MaybeUninit<Block>>().as_ptr())
-        };
-        let _ = BLOCKS.try_with(|blocks| {
-            let mut blocks = blocks.borrow_mut();
-            if blocks.len() < SPARE_BLOCKS {
-                blocks.push(block);
-            }
-        });
+            blocks::free(self.future.cast(), layout);
+        }
     }
 }
 
@@ -155,13 +124,17 @@ pub(crate) fn with_running<T>(f: impl FnOnce(Option<&Running<'_>>) -> T) -> T {
 }
 
 /// Polls a turn as the running one. A panic ends the turn, and is given as an error.
-#[inline]
+#[inline(always)]
 fn poll_as(
-    running: &Running<'_>,
-    poll: impl FnOnce() -> Poll<Reply>,
+    slot: &Arc<Slot>,
+    info: &TurnInfo,
+    future: &mut TurnFuture<'_>,
+    cx: &mut Context<'_>,
 ) -> Poll<Result<Reply, Error>> {
-    let outer = RUNNING.replace(ptr::from_ref(running).cast());
-    let polled = catch_unwind(AssertUnwindSafe(poll));
+    slot.life.note_poll(info.method);
+    let running = Running::new(slot, info);
+    let outer = RUNNING.replace(ptr::from_ref(&running).cast());
+    let polled = catch_unwind(AssertUnwindSafe(|| Pin::new(future).poll(cx)));
     RUNNING.set(outer);
     match polled {
         Ok(polled) => polled.map(Ok),
@@ -171,29 +144,24 @@ fn poll_as(
 
 /// A turn that has begun. It is not `'static` in truth: see the invariant.
 struct Turn {
-    /// `None` once it has been dropped, which is before the turn is reported as ended.
-    future: Option<TurnFuture<'static>>,
+    future: TurnFuture<'static>,
     info: TurnInfo,
 }
 
 impl Turn {
-    #[inline]
     fn poll(&mut self, slot: &Arc<Slot>, cx: &mut Context<'_>) -> Poll<Result<Reply, Error>> {
-        let Some(future) = &mut self.future else {
-            return Poll::Pending;
-        };
-        slot.life.note_poll(self.info.method);
-        let running = Running::new(slot, &self.info);
-        poll_as(&running, || Pin::new(future).poll(cx))
+        poll_as(slot, &self.info, &mut self.future, cx)
     }
 
-    #[inline]
-    fn finish(mut self) -> TurnInfo {
-        contain(|| drop(self.future.take()));
-        self.info
+    /// Drops the future, which must be gone before the turn is reported as ended.
+    #[inline(always)]
+    fn finish(self) -> TurnInfo {
+        let Self { future, info } = self;
+        contain(|| drop(future));
+        info
     }
 
-    #[inline]
+    #[inline(always)]
     fn end(self, result: Result<Reply, Error>) -> Ended {
         let info = self.finish();
         Ended { info, result }
@@ -248,6 +216,21 @@ pub(super) struct TurnCell {
 unsafe impl Send for TurnCell {}
 
 impl TurnCell {
+    /// Moves the contents out. The instance and the futures themselves stay where they are.
+    #[inline]
+    pub(super) fn take(&mut self) -> Self {
+        Self {
+            suspended: self.suspended.take(),
+            instance: self.instance.take(),
+        }
+    }
+
+    #[inline]
+    pub(super) fn swap(&mut self, other: &mut Self) {
+        mem::swap(&mut self.suspended, &mut other.suspended);
+        mem::swap(&mut self.instance, &mut other.instance);
+    }
+
     #[inline]
     pub(super) fn has_instance(&self) -> bool {
         self.instance.is_some()
@@ -280,45 +263,53 @@ impl TurnCell {
     /// Starts a turn and polls it once. Gives its end, or that of another that it overlaps.
     ///
     /// Unless the cell is resting afterwards, follow an end with [`poll_others`](Self::poll_others).
-    #[inline]
+    #[inline(always)]
     pub(super) fn start(
         &mut self,
         slot: &Arc<Slot>,
         info: TurnInfo,
         begin: impl for<'a> FnOnce(Access<'a>) -> TurnFuture<'a>,
     ) -> Option<Ended> {
-        let is_exclusive = info.exclusive;
         assert!(
-            self.admits(is_exclusive, usize::MAX),
+            self.admits(info.exclusive, usize::MAX),
             "turns would conflict"
         );
         let access: Access<'static> = match self.instance {
             // SAFETY: no other turn is running. The reference goes only into the future, as `begin`
             // takes any lifetime, and the cell keeps the invariant from there on.
-            Some(mut instance) if is_exclusive => Access::Exclusive(unsafe { instance.as_mut() }),
+            Some(mut instance) if info.exclusive => Access::Exclusive(unsafe { instance.as_mut() }),
             // SAFETY: as above, but other turns may be running, all of them with a `&`.
             Some(instance) => Access::Shared(unsafe { instance.as_ref() }),
             None => Access::None,
         };
-        let future = Some(begin(access));
-        let mut turn = Turn { future, info };
-
-        if let Some(suspended) = &mut self.suspended {
-            let others = suspended.others.get_or_insert_default();
-            others.push(Overlapping(slot.clone(), Some(turn)));
-            return self.poll_others(slot);
+        let mut future = begin(access);
+        if self.suspended.is_some() {
+            return self.overlap(slot, Turn { future, info });
         }
-        match turn.poll(slot, &mut Context::from_waker(&waker_ref(slot))) {
-            Poll::Ready(result) => Some(turn.end(result)),
+        let waker = waker_ref(slot);
+        match poll_as(slot, &info, &mut future, &mut Context::from_waker(&waker)) {
+            Poll::Ready(result) => Some(Turn { future, info }.end(result)),
             Poll::Pending => {
-                self.suspended = Some(Box::new(Suspended {
-                    first: Some(turn),
-                    others: None,
-                    is_exclusive,
-                }));
+                self.suspend(Turn { future, info });
                 None
             }
         }
+    }
+
+    #[inline(never)]
+    fn suspend(&mut self, turn: Turn) {
+        self.suspended = Some(Box::new(Suspended {
+            is_exclusive: turn.info.exclusive,
+            first: Some(turn),
+            others: None,
+        }));
+    }
+
+    #[inline(never)]
+    fn overlap(&mut self, slot: &Arc<Slot>, turn: Turn) -> Option<Ended> {
+        let others = self.suspended.as_mut()?.others.get_or_insert_default();
+        others.push(Overlapping(slot.clone(), Some(turn)));
+        self.poll_others(slot)
     }
 
     /// Polls the turn that began alone, and gives its end if it has come.
@@ -368,7 +359,10 @@ impl TurnCell {
 }
 
 impl Drop for TurnCell {
+    #[inline]
     fn drop(&mut self) {
-        self.clear();
+        if self.has_instance() || !self.is_resting() {
+            self.clear();
+        }
     }
 }

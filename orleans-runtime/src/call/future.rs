@@ -1,22 +1,20 @@
 //! The futures that a reference's methods return.
 
-use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 use std::{fmt, mem};
 
 use futures::future::BoxFuture;
 use futures::{FutureExt, StreamExt};
-use orleans_core::queue::Deadline;
+use orleans_core::queue::{Caller, Deadline, Spare};
 use orleans_core::{Error, ErrorKind, Result};
 use tokio::task::coop;
 
-use super::{Headers, translation};
-use crate::activation::with_running;
-use crate::dispatch::{Outgoing, Pending, Request, Slot};
-use crate::filter::{self, Direction, Subject};
+use super::detour;
+use crate::activation::{Running, with_running};
+use crate::dispatch::{Body, Letter, Request, Slot};
 use crate::interface::{Method, Parcel, Reply};
 
 /// A call to a grain. Await it for the method's result.
@@ -35,26 +33,30 @@ pub struct Call<T, E = Error> {
 #[must_use = "nothing is sent until a call is awaited"]
 pub struct OneWay(ErasedCall);
 
+/// The request waits in its cell from the start, so that this stays small and little is moved.
 struct ErasedCall {
+    /// `None` if the reference is detached.
+    target: Option<Arc<Slot>>,
     method: &'static Method,
     stage: Stage,
+    deadline: Deadline,
+    /// Whether the deadline came from [`Call::timeout`] rather than from the running call.
+    has_own_deadline: bool,
 }
 
 enum Stage {
-    Unsent(Unsent),
-    Sent(Pending),
-    /// It is inside outgoing filters.
-    Filtered(BoxFuture<'static, Reply>),
-    /// It can't be sent. The error names the grain and the method already.
-    Failed(Error),
+    Unsent(Spare<Letter>),
+    Sent(Caller<Letter>),
+    /// It has failed already, or is on a way that most calls don't take. Boxed twice to stay thin.
+    Detour(Box<BoxFuture<'static, Reply>>),
     Finished,
 }
 
-struct Unsent {
-    target: Arc<Slot>,
-    outgoing: Outgoing,
-    /// Whether the deadline came from [`Call::timeout`] rather than from the running call.
-    has_own_deadline: bool,
+impl Stage {
+    #[cold]
+    fn failed(error: Error) -> Self {
+        Self::Detour(Box::new(Box::pin(std::future::ready(Reply::Error(error)))))
+    }
 }
 
 impl<T, E> Call<T, E> {
@@ -65,25 +67,25 @@ impl<T, E> Call<T, E> {
         arguments: Parcel,
         restore_type: fn(Reply) -> Result<T, E>,
     ) -> Self {
-        let (headers, deadline) = inheritance(target);
-        let request = Request {
+        let mut cell = target.ledger().cell();
+        cell.set_body(Body::Request(Request {
             method,
             arguments,
             one_way: false,
-        };
-        let stage = Stage::Unsent(Unsent {
-            target: target.clone(),
-            outgoing: Outgoing {
-                request,
-                headers,
-                deadline,
-                waiter: None,
-                peer: None,
-            },
-            has_own_deadline: false,
+        }));
+        let deadline = with_running(|running| match running {
+            None => Deadline::Unstamped,
+            Some(running) => inherit(running, target, &mut cell),
         });
+        let erased = ErasedCall {
+            target: Some(target.clone()),
+            method,
+            stage: Stage::Unsent(cell),
+            deadline,
+            has_own_deadline: false,
+        };
         Self {
-            erased: ErasedCall { method, stage },
+            erased,
             restore_type,
         }
     }
@@ -96,9 +98,15 @@ impl<T, E> Call<T, E> {
     ) -> Self {
         let cause = "the reference was decoded outside the runtime; pass it to `Client::attach`";
         let message = format_args!("{grain}.{}: {cause}", method.name);
-        let stage = Stage::Failed(Error::not_run(ErrorKind::Config, message));
+        let erased = ErasedCall {
+            target: None,
+            method,
+            stage: Stage::failed(Error::not_run(ErrorKind::Config, message)),
+            deadline: Deadline::Unstamped,
+            has_own_deadline: false,
+        };
         Self {
-            erased: ErasedCall { method, stage },
+            erased,
             restore_type,
         }
     }
@@ -107,9 +115,9 @@ impl<T, E> Call<T, E> {
     ///
     /// It has no effect after the first poll.
     pub fn timeout(mut self, timeout: Duration) -> Self {
-        if let Stage::Unsent(unsent) = &mut self.erased.stage {
-            unsent.outgoing.deadline = unsent.target.ledger().deadline_in(timeout);
-            unsent.has_own_deadline = true;
+        if let Some(target) = &self.erased.target {
+            self.erased.deadline = target.ledger().deadline_in(timeout);
+            self.erased.has_own_deadline = true;
         }
         self
     }
@@ -120,11 +128,11 @@ impl<T, E> Call<T, E> {
     /// A call with over 64 headers, or over 16 KiB of them, fails as `TooLarge`. It has no effect
     /// after the first poll.
     pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
-        let ErasedCall { method, stage } = &mut self.erased;
-        if let Stage::Unsent(unsent) = stage
-            && let Err(error) = unsent.outgoing.headers.set(name.into(), value.into())
+        let call = &mut self.erased;
+        if let (Some(target), Stage::Unsent(cell)) = (&call.target, &mut call.stage)
+            && let Err(error) = cell.headers.set(name.into(), value.into())
         {
-            *stage = Stage::Failed(unsent.target.name_in(error, method.name));
+            call.stage = Stage::failed(target.name_in(error, call.method.name));
         }
         self
     }
@@ -134,113 +142,121 @@ impl<T, E> Call<T, E> {
     /// It keeps the headers. If the mailbox is full it waits for room, for as long as
     /// [`timeout`](Self::timeout) or the default allows. Once accepted, it doesn't expire.
     pub fn send(mut self) -> OneWay {
-        if let Stage::Unsent(unsent) = &mut self.erased.stage {
-            unsent.outgoing.request.one_way = true;
-            if !unsent.has_own_deadline {
-                unsent.outgoing.deadline = Deadline::Unstamped;
-            }
+        let call = &mut self.erased;
+        if let Stage::Unsent(cell) = &mut call.stage
+            && let Body::Request(request) = &mut cell.body
+        {
+            request.one_way = true;
+        }
+        if !call.has_own_deadline {
+            call.deadline = Deadline::Unstamped;
         }
         OneWay(self.erased)
     }
 }
 
-/// What a call to `target` takes over from the running call.
-#[inline]
-fn inheritance(target: &Slot) -> (Headers, Deadline) {
-    with_running(|running| match running {
-        None => (Headers::default(), Deadline::Unstamped),
-        Some(running) => {
-            let deadline = running.deadline();
-            let deadline = deadline.map_or(Deadline::Unstamped, |at| target.ledger().deadline(at));
-            (running.headers(), deadline)
-        }
-    })
+/// Gives `letter` the running call's headers, and gives its deadline on the clock of `target`.
+#[inline(never)]
+fn inherit(running: &Running<'_>, target: &Slot, letter: &mut Letter) -> Deadline {
+    letter.headers = running.headers();
+    let deadline = running.deadline();
+    deadline.map_or(Deadline::Unstamped, |at| target.ledger().deadline(at))
 }
 
 impl ErasedCall {
     fn poll(&mut self, cx: &mut Context<'_>) -> Poll<Reply> {
-        if !matches!(self.stage, Stage::Sent(_)) {
-            self.stage = match mem::replace(&mut self.stage, Stage::Finished) {
-                Stage::Unsent(unsent) if unsent.target.hub().filters.is_empty() => {
-                    unsent.send(self.method, cx)
+        let (target, caller) = match (&self.target, mem::replace(&mut self.stage, Stage::Finished))
+        {
+            (Some(target), Stage::Sent(caller)) => (target, caller),
+            (Some(target), Stage::Unsent(cell)) if !detour::is_needed(target, self.method) => {
+                let caller = send(target, cell, self.deadline, cx.waker());
+                // A call that completes at once is charged to the budget, but only now that it has
+                // been sent: waiting before that would reorder calls.
+                if caller.is_finished() && charge(cx).is_pending() {
+                    self.set_stage(Stage::Sent(caller));
+                    return Poll::Pending;
                 }
-                Stage::Unsent(unsent) => Stage::Filtered(Box::pin(unsent.filter(self.method))),
-                stage => stage,
-            };
-        }
-        // Charged only after the call is on its way, since waiting before would reorder calls.
-        let budget = ready!(coop::poll_proceed(cx));
-        let reply = match &mut self.stage {
-            Stage::Sent(pending) => {
-                let reply = ready!(pending.poll_unpin(cx));
-                as_seen_by_caller(pending.target(), self.method, reply)
+                (target, caller)
             }
-            Stage::Filtered(filters) => ready!(filters.poll_unpin(cx)),
-            Stage::Failed(error) => Reply::Error(error.clone()),
-            Stage::Unsent(_) | Stage::Finished => panic!("a call was polled after it completed"),
+            (_, stage) => return self.poll_detour(stage, cx),
         };
-        budget.made_progress();
-        self.stage = Stage::Finished;
-        Poll::Ready(reply)
+        match target.poll_reply(caller, cx.waker()) {
+            Ok(Reply::Value(value)) => Poll::Ready(Reply::Value(value)),
+            Ok(reply) => Poll::Ready(named(target, self.method, reply)),
+            Err(caller) => {
+                self.set_stage(Stage::Sent(caller));
+                Poll::Pending
+            }
+        }
+    }
+
+    /// Replaces the `Finished` that `poll` left, which has nothing to drop.
+    #[inline]
+    fn set_stage(&mut self, stage: Stage) {
+        mem::forget(mem::replace(&mut self.stage, stage));
+    }
+
+    #[inline(never)]
+    fn poll_detour(&mut self, stage: Stage, cx: &mut Context<'_>) -> Poll<Reply> {
+        let mut detour = match (&self.target, stage) {
+            (_, Stage::Detour(detour)) => detour,
+            (Some(target), Stage::Unsent(cell)) => Box::new(detour::take(
+                target.clone(),
+                self.method,
+                cell,
+                self.deadline,
+            )),
+            _ => panic!("a call was polled after it completed"),
+        };
+        match detour.poll_unpin(cx) {
+            Poll::Ready(reply) if charge(cx).is_ready() => return Poll::Ready(reply),
+            Poll::Ready(reply) => *detour = Box::pin(std::future::ready(reply)),
+            Poll::Pending => {}
+        }
+        self.set_stage(Stage::Detour(detour));
+        Poll::Pending
     }
 }
 
-impl Unsent {
-    /// Passes the call through the outgoing filters, whose time counts against its deadline.
-    async fn filter(mut self, method: &'static Method) -> Reply {
-        let target = self.target.clone();
-        let deadline = target.ledger().fix(&mut self.outgoing.deadline);
-        let subject = Subject {
-            direction: Direction::Outgoing,
-            slot: target.clone(),
-            method,
-            one_way: self.outgoing.request.one_way,
-            peer: None,
-        };
-        let headers = mem::take(&mut self.outgoing.headers);
-        let filtered = filter::apply(subject, deadline, headers, |headers| async move {
-            self.outgoing.headers = headers;
-            let mut unsent = Some(self);
-            let mut call = ErasedCall {
-                method,
-                stage: Stage::Finished,
-            };
-            poll_fn(|cx| {
-                if let Some(unsent) = unsent.take() {
-                    call.stage = unsent.send(method, cx);
-                }
-                call.poll(cx)
-            })
-            .await
-        });
-        match filtered.await {
-            Reply::Error(error) => Reply::Error(target.name_once_in(error, method.name)),
-            reply => reply,
-        }
-    }
-
+impl Drop for ErasedCall {
     #[inline]
-    fn send(self, method: &'static Method, cx: &Context<'_>) -> Stage {
-        let (target, mut outgoing) = (self.target, self.outgoing);
-        if !target.speaks(method)
-            && let Err(error) = translation::request(&target, &mut outgoing.request)
+    fn drop(&mut self) {
+        if matches!(self.stage, Stage::Sent(_))
+            && let Stage::Sent(caller) = mem::replace(&mut self.stage, Stage::Finished)
+            && let Some(target) = &self.target
         {
-            return Stage::Failed(target.name_in(error, method.name));
+            target.abandon(caller);
         }
-        if !outgoing.request.one_way {
-            // The turn that waits is the one that polls, which need not be the one that created it.
-            outgoing.waiter =
-                with_running(|running| Some(running?.waiter_for(&target, method.name)));
-        }
-        Stage::Sent(target.call_from_here(outgoing, cx.waker()))
     }
 }
 
 #[inline]
-fn as_seen_by_caller(target: &Arc<Slot>, method: &'static Method, mut reply: Reply) -> Reply {
-    if !target.speaks(method) {
-        reply = translation::reply(target, method, reply);
-    }
+fn charge(cx: &mut Context<'_>) -> Poll<()> {
+    coop::poll_proceed(cx).map(|budget| budget.made_progress())
+}
+
+#[inline(always)]
+pub(super) fn send(
+    target: &Arc<Slot>,
+    mut cell: Spare<Letter>,
+    deadline: Deadline,
+    waker: &Waker,
+) -> Caller<Letter> {
+    // The turn that waits is the one that polls, which need not be the one that created the call.
+    with_running(|running| {
+        if let Some(running) = running
+            && let Body::Request(request) = &cell.body
+            && !request.one_way
+        {
+            cell.waiter = Some(running.waiter_for(target, request.method.name));
+        }
+    });
+    target.call_from_here(cell, deadline, waker)
+}
+
+/// Puts the names of the grain and the method into any error in `reply`.
+#[inline(never)]
+pub(super) fn named(target: &Arc<Slot>, method: &'static Method, reply: Reply) -> Reply {
     match reply {
         Reply::Error(error) => Reply::Error(target.name_in(error, method.name)),
         Reply::Stream(items) => {

@@ -2,6 +2,7 @@
 //!
 //! Outside a turn there is no running call, and that includes code inside `tokio::spawn`.
 
+mod detour;
 pub(crate) mod future;
 mod headers;
 mod translation;

@@ -1,14 +1,13 @@
 //! The way into a mailbox: who is let in, and who is sent elsewhere or refused.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::Relaxed;
 use std::task::Waker;
 
-use orleans_core::queue::{Caller, Deadline};
+use orleans_core::queue::{Caller, Deadline, Spare};
 use orleans_core::{Error, ErrorKind, key};
 
-use super::{Admission, Body, Envelope, Host, IoQueue, Letter, Outgoing, Pending, Phase, Slot};
+use super::{Admission, Body, Envelope, Host, Letter, Outgoing, Pending, Phase, Slot};
 use crate::activation::{self, Job};
 use crate::grain::GrainType;
 use crate::interface::Method;
@@ -17,73 +16,46 @@ use crate::observe::MethodCounters;
 /// How many senders of one-way calls may wait for room in one mailbox.
 const MAX_WAITING_SENDERS: usize = 65_536;
 
-/// How many counted letters are in a mailbox.
-#[derive(Default)]
-pub(crate) struct Occupancy {
-    arrived: AtomicU32,
-    /// Only the running activation writes this, so it needs no read-modify-write.
-    departed: AtomicU32,
-}
-
-impl Occupancy {
-    /// Counts a letter in, and gives how many were there before it.
-    #[inline]
-    fn arrive(&self) -> usize {
-        let arrived = self.arrived.fetch_add(1, Relaxed);
-        Self::between(arrived, self.departed.load(Relaxed))
-    }
-
-    /// Takes back an [`arrive`](Self::arrive) for a letter that was then refused.
-    fn turn_away(&self) {
-        self.arrived.fetch_sub(1, Relaxed);
-    }
-
-    #[inline]
-    pub(crate) fn depart(&self) {
-        let departed = self.departed.load(Relaxed);
-        self.departed.store(departed.wrapping_add(1), Release);
-    }
-
-    pub(crate) fn len(&self) -> usize {
-        let departed = self.departed.load(Acquire);
-        Self::between(self.arrived.load(Relaxed), departed)
-    }
-
-    /// Later arrivals may have left between the two reads, which counts as empty.
-    fn between(arrived: u32, departed: u32) -> usize {
-        let waiting = arrived.wrapping_sub(departed).cast_signed();
-        usize::try_from(waiting).unwrap_or(0)
-    }
-}
-
 impl Slot {
     /// Sends a call. If a `waker` is given, the result need not be polled until it is woken.
     #[inline]
     pub(crate) fn call(self: Arc<Self>, outgoing: Outgoing, waker: Option<&Waker>) -> Pending {
-        let (caller, envelope) = self.open(outgoing, waker);
+        let mut cell = self.ledger().cell();
+        cell.set_body(Body::Request(outgoing.request));
+        cell.headers = outgoing.headers;
+        cell.waiter = outgoing.waiter;
+        cell.peer = outgoing.peer;
+        let (caller, envelope) = self.open(cell, outgoing.deadline, waker);
         self.submit(envelope);
         Pending::new(self, caller)
     }
 
-    /// Sends a call for a caller in this process, who may get to run the turn itself.
+    /// Sends the request in `cell` for a caller in this process, who may get to run the turn.
     #[inline]
-    pub(crate) fn call_from_here(self: Arc<Self>, outgoing: Outgoing, waker: &Waker) -> Pending {
-        let caller = if let Some((host, grain_type)) = self.home()
+    pub(crate) fn call_from_here(
+        self: &Arc<Self>,
+        cell: Spare<Letter>,
+        deadline: Deadline,
+        waker: &Waker,
+    ) -> Caller<Letter> {
+        let is_one_way = matches!(&cell.body, Body::Request(request) if request.one_way);
+        if let Some((host, grain_type)) = self.home()
             && grain_type.options.direct_turns
-            && !outgoing.request.one_way
+            && !is_one_way
             && host.phase() == Phase::Serving
             && self.life.is_active()
-            && IoQueue::permits_direct_turn()
+            && let Some(thread) = host.io_queue.permit_direct_turn()
             && let Some(claim) = self.mailbox.try_claim()
         {
-            let (caller, envelope) = self.open(outgoing, None);
-            let run = || activation::run_directly(&self, claim, envelope);
-            host.io_queue.run_direct_turn(run);
-            caller
-        } else {
-            return self.call(outgoing, Some(waker));
-        };
-        Pending::new(self, caller)
+            let (caller, envelope) = self.open(cell, deadline, None);
+            let run = || activation::run_directly(self, claim, envelope);
+            host.io_queue.run_direct_turn(thread, run);
+            return caller;
+        }
+        // A one-way call is most often accepted at once, and then needs no waker.
+        let (caller, envelope) = self.open(cell, deadline, (!is_one_way).then_some(waker));
+        self.submit(envelope);
+        caller
     }
 
     /// Queues a turn of the runtime's own. It passes the mailbox's bound, and never expires.
@@ -98,19 +70,15 @@ impl Slot {
         Pending::new(self, caller)
     }
 
-    #[inline]
-    fn open(&self, outgoing: Outgoing, waker: Option<&Waker>) -> (Caller<Letter>, Envelope) {
-        let ledger = self.ledger();
-        let mut cell = ledger.cell();
-        *cell = Letter {
-            body: Body::Request(outgoing.request),
-            headers: outgoing.headers,
-            waiter: outgoing.waiter,
-            peer: outgoing.peer,
-            admission: Admission::Uncounted,
-        };
-        let (caller, callee) = cell.open(outgoing.deadline, waker.cloned());
-        ledger.announce(outgoing.deadline);
+    #[inline(always)]
+    fn open(
+        &self,
+        cell: Spare<Letter>,
+        deadline: Deadline,
+        waker: Option<&Waker>,
+    ) -> (Caller<Letter>, Envelope) {
+        let (caller, callee) = cell.open(deadline, waker.cloned());
+        self.ledger().announce(deadline);
         (caller, Envelope(callee))
     }
 
@@ -155,7 +123,7 @@ impl Slot {
         let worker = |index| of.slot(self.hub(), self.key_bytes(), index);
         let load = |slot: &Self| {
             let waits_for_this_call = call.waiter().is_some_and(|waiter| waiter.holds(slot));
-            (waits_for_this_call, slot.occupancy.len())
+            (waits_for_this_call, slot.occupancy())
         };
         let mut best = worker(0);
         for index in (1..).take(workers - 1) {
@@ -180,8 +148,8 @@ impl Slot {
             Ok(duty) => return self.schedule(duty),
             Err(letter) => letter,
         };
-        if self.occupancy.arrive() >= bound {
-            self.occupancy.turn_away();
+        if self.count_in(bound) >= bound {
+            self.uncount();
             return self.refuse(Envelope(letter), mailbox_full(bound));
         }
         letter.admission = Admission::Counted;
@@ -193,9 +161,9 @@ impl Slot {
         if !self.life.is_active() && host.activations.load(Relaxed) >= host.config.max_activations {
             return self.refuse(envelope, activation::too_many_activations(host));
         }
-        let ahead = self.occupancy.arrive();
+        let ahead = self.count_in(bound);
         if ahead >= bound + MAX_WAITING_SENDERS {
-            self.occupancy.turn_away();
+            self.uncount();
             return self.refuse(envelope, mailbox_full(bound));
         }
         if ahead >= bound {
@@ -204,7 +172,7 @@ impl Slot {
         }
         let posted = envelope.accept(self.ledger(), |accepted| self.post(accepted));
         if posted.is_none() {
-            self.occupancy.turn_away();
+            self.uncount();
         }
     }
 

@@ -4,7 +4,7 @@ use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
 
-use orleans_core::queue::{Callee, Deadline, Finished, Ticket};
+use orleans_core::queue::{Callee, Deadline, Finished, Spare, Ticket};
 use orleans_core::{Error, ErrorKind, Outcome};
 use tokio::time::Instant;
 
@@ -44,7 +44,35 @@ pub(crate) struct Letter {
     pub(crate) admission: Admission,
 }
 
+impl Letter {
+    /// Like an assignment, but quick when the old body is empty, and safe from its destructor.
+    #[inline(always)]
+    pub(crate) fn set_body(&mut self, body: Body) {
+        if !matches!(self.body, Body::Empty) {
+            self.drop_body();
+        }
+        mem::forget(mem::replace(&mut self.body, body));
+    }
+
+    #[cold]
+    fn drop_body(&mut self) {
+        let body = mem::take(&mut self.body);
+        contain(|| drop(body));
+    }
+
+    /// Makes it as new, touching only what was used.
+    #[inline]
+    pub(super) fn clear(&mut self) {
+        self.set_body(Body::Empty);
+        self.headers = Headers::default();
+        self.waiter = None;
+        self.peer = None;
+        self.admission = Admission::Uncounted;
+    }
+}
+
 #[derive(Default)]
+#[repr(u64)] // A whole word, so that the tag is never read wider than it was just written.
 pub(crate) enum Body {
     #[default]
     Empty,
@@ -76,7 +104,7 @@ impl Envelope {
     /// Wraps a letter that nobody waits for.
     pub(crate) fn unattended(body: Body, headers: Headers) -> Self {
         let mut cell = ledger::unwatched_cell();
-        cell.body = body;
+        cell.set_body(body);
         cell.headers = headers;
         Self(cell.open_unattended())
     }
@@ -85,6 +113,16 @@ impl Envelope {
     #[inline]
     pub(crate) fn request(&self) -> Option<&Request> {
         match &self.0.body {
+            Body::Request(request) => Some(request),
+            _ => None,
+        }
+    }
+
+    /// Takes the method and its arguments, and leaves any other body.
+    #[inline(always)]
+    pub(crate) fn take_request(&mut self) -> Option<Request> {
+        self.request()?;
+        match self.take_body() {
             Body::Request(request) => Some(request),
             _ => None,
         }
@@ -162,19 +200,14 @@ impl Envelope {
     }
 
     /// Completes the call.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn reply(mut self, reply: Reply) {
-        let unused = mem::replace(&mut self.0.body, Body::Reply(reply));
+        self.0.set_body(Body::Reply(reply));
         let unattended = self.0.is_unattended();
-        // Both bodies hold users' values, whose destructors may panic.
-        if !matches!(unused, Body::Empty) {
-            contain(|| drop(unused));
-        }
         match self.0.finish() {
             Finished::Delivered(None) => {}
             Finished::Delivered(Some(caller)) => wake(caller),
-            Finished::Unclaimed(cell) if unattended => contain(|| ledger::recycle_unwatched(cell)),
-            Finished::Unclaimed(cell) => contain(|| drop(cell)),
+            Finished::Unclaimed(cell) => discard(cell, unattended),
         }
     }
 
@@ -182,6 +215,15 @@ impl Envelope {
     pub(crate) fn fail(self, error: Error) {
         self.reply(Reply::Error(error));
     }
+}
+
+/// Drops a reply that nobody waits for, whose destructor may panic.
+#[inline(never)]
+fn discard(cell: Spare<Letter>, is_unwatched: bool) {
+    contain(|| match is_unwatched {
+        true => ledger::recycle_unwatched(cell),
+        false => drop(cell),
+    });
 }
 
 #[cold]

@@ -112,7 +112,7 @@ impl Ledger {
 
     /// An empty cell that the sweeper knows of.
     #[inline]
-    pub(super) fn cell(&self) -> Spare<Letter> {
+    pub(crate) fn cell(&self) -> Spare<Letter> {
         take_pooled(self.id).unwrap_or_else(|| self.new_cell())
     }
 
@@ -252,19 +252,22 @@ fn take_pooled(ledger: u64) -> Option<Spare<Letter>> {
 #[inline]
 fn put_pooled(ledger: u64, mut cell: Spare<Letter>) {
     // Emptied first, so that no destructor runs while the pools are borrowed.
-    *cell = Letter::default();
+    cell.clear();
     // A thread that is exiting just drops the cell.
     let _ = POOLED.try_with(|pools| {
         let mut pools = pools.borrow_mut();
         match pools.iter_mut().find(|pool| pool.0 == ledger) {
             Some((_, cells)) if cells.len() < POOL_CELLS => cells.push(cell),
             Some(_) => {}
-            None => {
-                pools.truncate(POOLS - 1);
-                pools.insert(0, (ledger, vec![cell]));
-            }
+            None => add_pool(&mut pools, ledger, cell),
         }
     });
+}
+
+#[cold]
+fn add_pool(pools: &mut Vec<Pool>, ledger: u64, cell: Spare<Letter>) {
+    pools.truncate(POOLS - 1);
+    pools.insert(0, (ledger, vec![cell]));
 }
 
 pub(super) fn unwatched_cell() -> Spare<Letter> {

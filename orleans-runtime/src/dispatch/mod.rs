@@ -13,6 +13,7 @@ mod envelope;
 mod hub;
 mod io_queue;
 mod ledger;
+mod occupancy;
 mod pending;
 mod slot;
 

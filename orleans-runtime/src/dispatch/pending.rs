@@ -3,7 +3,7 @@
 use std::mem;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Waker};
 
 use orleans_core::queue::{Caller, Progress};
 use orleans_core::{Error, ErrorKind, Outcome};
@@ -23,7 +23,7 @@ pub(crate) struct Pending {
 
 impl Pending {
     #[inline]
-    pub(super) fn new(target: Arc<Slot>, caller: Caller<Letter>) -> Self {
+    pub(crate) fn new(target: Arc<Slot>, caller: Caller<Letter>) -> Self {
         let caller = Some(caller);
         Self { target, caller }
     }
@@ -32,11 +32,47 @@ impl Pending {
     pub(crate) fn target(&self) -> &Arc<Slot> {
         &self.target
     }
+}
+
+impl Slot {
+    /// Gives the reply to a call to this grain, or else the caller back, with `waker` registered.
+    #[inline(always)]
+    pub(crate) fn poll_reply(
+        self: &Arc<Self>,
+        caller: Caller<Letter>,
+        waker: &Waker,
+    ) -> Result<Reply, Caller<Letter>> {
+        let ledger = self.ledger();
+        Ok(match caller.poll(waker) {
+            Progress::Finished { mut cell, started } => {
+                let reply = match mem::take(&mut cell.body) {
+                    Body::Reply(reply) => reply,
+                    _ => self.unanswered(started, false),
+                };
+                ledger.recycle(cell);
+                reply
+            }
+            Progress::Expired { started } => {
+                self.note_cancellation();
+                self.unanswered(started, true)
+            }
+            // The last sweep may have come too early for this call, and there won't be another.
+            Progress::Waiting(_) if ledger.is_closed() => self.unanswered(true, false),
+            Progress::Waiting(caller) => return Err(caller),
+        })
+    }
+
+    /// Cancels a call to this grain.
+    #[cold]
+    pub(crate) fn abandon(self: &Arc<Self>, caller: Caller<Letter>) {
+        drop(caller);
+        self.note_cancellation();
+    }
 
     /// The error for a call that ended without a reply.
     #[cold]
     fn unanswered(&self, started: bool, expired: bool) -> Reply {
-        let timed_out = expired && !self.target.ledger().is_closed();
+        let timed_out = expired && !self.ledger().is_closed();
         let (kind, outcome, message) = match (timed_out, started) {
             (true, false) => return Reply::Error(expired_in_queue()),
             (true, true) => return Reply::Error(expired_unanswered()),
@@ -61,30 +97,13 @@ impl Future for Pending {
     #[inline]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Reply> {
         let caller = self.caller.take().expect("polled after completion");
-        let ledger = self.target.ledger();
-        Poll::Ready(match caller.poll(cx.waker()) {
-            Progress::Finished { mut cell, started } => {
-                let body = mem::take(&mut cell.body);
-                ledger.recycle(cell);
-                match body {
-                    Body::Reply(reply) => reply,
-                    _ => self.unanswered(started, false),
-                }
-            }
-            Progress::Expired { started } => {
-                self.target.note_cancellation();
-                self.unanswered(started, true)
-            }
-            // The last sweep may have come too early for this call, and there won't be another.
-            Progress::Waiting(caller) if ledger.is_closed() => {
-                drop(caller);
-                self.unanswered(true, false)
-            }
-            Progress::Waiting(caller) => {
+        match self.target.poll_reply(caller, cx.waker()) {
+            Ok(reply) => Poll::Ready(reply),
+            Err(caller) => {
                 self.caller = Some(caller);
-                return Poll::Pending;
+                Poll::Pending
             }
-        })
+        }
     }
 }
 
@@ -92,8 +111,7 @@ impl Drop for Pending {
     #[inline]
     fn drop(&mut self) {
         if let Some(caller) = self.caller.take() {
-            drop(caller);
-            self.target.note_cancellation();
+            self.target.abandon(caller);
         }
     }
 }

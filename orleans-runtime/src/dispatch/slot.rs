@@ -10,7 +10,7 @@ use orleans_core::Error;
 use orleans_core::queue::{Duty, Mailbox};
 use smallvec::SmallVec;
 
-use super::admission::Occupancy;
+use super::occupancy::Arrivals;
 use super::{Host, Hub, Ledger, Letter};
 use crate::activation::{Activation, Life};
 use crate::grain::GrainType;
@@ -20,19 +20,23 @@ use crate::interface::{Interface, Method};
 ///
 /// If the interface is hosted here, the slot is in the catalog and its mailbox is in use.
 /// Otherwise it only names the grain to the router.
+///
+/// The fields' order matters to a busy grain. What callers touch comes first, and what each turn
+/// writes is at least a cache line further on.
+#[repr(C)]
 pub(crate) struct Slot {
-    pub(crate) mailbox: Mailbox<Letter, Activation>,
-    pub(crate) occupancy: Occupancy,
-    pub(crate) life: Life,
-    /// Whether its last run was long enough to hold up a lane.
-    pub(super) is_slow: AtomicBool,
     hub: Arc<Hub>,
     interface: &'static Interface,
     /// Its grain type's place in the host's list.
     hosted_as: Option<u16>,
     /// Which of a stateless worker's activations it is. Zero for any other grain.
     worker: u16,
+    /// Whether its last run was long enough to hold up a lane.
+    pub(super) is_slow: AtomicBool,
+    pub(super) arrivals: Arrivals,
+    pub(crate) mailbox: Mailbox<Letter, Activation>,
     key: SmallVec<[u8; 16]>,
+    pub(crate) life: Life,
 }
 
 impl Slot {
@@ -50,7 +54,7 @@ impl Slot {
     fn new(hub: &Arc<Hub>, interface: &'static Interface, key: &[u8]) -> Self {
         Self {
             mailbox: Mailbox::new(Activation::default()),
-            occupancy: Occupancy::default(),
+            arrivals: Arrivals::default(),
             life: Life::default(),
             is_slow: AtomicBool::new(false),
             hub: hub.clone(),
@@ -117,15 +121,6 @@ impl Slot {
     #[cold]
     pub(crate) fn name_in(&self, error: Error, turn: &str) -> Error {
         error.context(format_args!("{self}.{turn}"))
-    }
-
-    /// The same, unless `error` begins with them already.
-    #[cold]
-    pub(crate) fn name_once_in(&self, error: Error, turn: &str) -> Error {
-        if error.to_string().starts_with(&format!("{self}.{turn}: ")) {
-            return error;
-        }
-        self.name_in(error, turn)
     }
 
     /// Does the `duty` that the mailbox gave.

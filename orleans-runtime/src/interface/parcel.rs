@@ -1,34 +1,118 @@
 //! Arguments and results on their way through code that doesn't know their types.
+#![allow(unsafe_code)]
 
-use std::any::{Any, type_name};
+use std::alloc::Layout;
+use std::any::{TypeId, type_name};
+use std::cell::UnsafeCell;
+use std::mem::{ManuallyDrop, MaybeUninit};
+use std::ptr::NonNull;
 
 use orleans_core::{Error, ErrorKind, Result, codec};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use smallbox::{SmallBox, smallbox};
 
-/// A value of any type. Up to six words of it need no allocation.
-pub struct Parcel(SmallBox<dyn Any + Send, [usize; 6]>);
+use crate::blocks;
 
-// Its contents are never pinned.
-impl Unpin for Parcel {}
+/// A `Box<dyn Any + Send>` that seldom allocates.
+///
+/// It is kept to two words, since a call moves it many times.
+pub struct Parcel {
+    /// The value itself if it fits, and otherwise the pointer from `blocks::allocate`.
+    word: UnsafeCell<MaybeUninit<NonNull<u8>>>,
+    contents: &'static Contents,
+}
+
+struct Contents {
+    type_id: TypeId,
+    /// Takes the value out and drops it.
+    discard: unsafe fn(&mut Parcel),
+}
+
+// SAFETY: it owns a value that is `Send`.
+unsafe impl Send for Parcel {}
+
+const fn fits_in_word<T>() -> bool {
+    size_of::<T>() <= size_of::<NonNull<u8>>() && align_of::<T>() <= align_of::<NonNull<u8>>()
+}
 
 impl Parcel {
     #[inline]
     pub(crate) fn new<T: Send + 'static>(value: T) -> Self {
-        Self(smallbox!(value))
+        let mut word = MaybeUninit::<NonNull<u8>>::zeroed();
+        if fits_in_word::<T>() {
+            // SAFETY: the word is large and aligned enough.
+            unsafe { word.as_mut_ptr().cast::<T>().write(value) };
+        } else {
+            word.write(blocks::allocate(value).cast());
+        }
+        let contents = const {
+            &Contents {
+                type_id: TypeId::of::<T>(),
+                // SAFETY: only `drop` calls this, on a parcel that holds a `T`.
+                discard: |parcel| drop(unsafe { parcel.take::<T>() }),
+            }
+        };
+        let word = UnsafeCell::new(word);
+        Self { word, contents }
     }
 
     #[inline]
     pub(crate) fn open<T: 'static>(self) -> Result<T> {
-        match self.0.downcast::<T>() {
-            Ok(value) => Ok(value.into_inner()),
-            Err(_) => Err(not_a::<T>()),
-        }
+        self.check::<T>()?;
+        // SAFETY: it holds a `T`, and is never used again.
+        Ok(unsafe { ManuallyDrop::new(self).take() })
     }
 
     fn peek<T: 'static>(&self) -> Result<&T> {
-        self.0.downcast_ref().ok_or_else(not_a::<T>)
+        self.check::<T>()?;
+        // SAFETY: it holds a `T`, and is borrowed for as long as the result.
+        Ok(unsafe { &*self.place() })
+    }
+
+    #[inline]
+    fn check<T: 'static>(&self) -> Result<()> {
+        if self.contents.type_id == TypeId::of::<T>() {
+            return Ok(());
+        }
+        Err(not_a::<T>())
+    }
+
+    /// # Safety
+    ///
+    /// It must hold a `T`.
+    #[inline]
+    unsafe fn place<T>(&self) -> *mut T {
+        if fits_in_word::<T>() {
+            return self.word.get().cast();
+        }
+        // SAFETY: for such a `T`, `new` wrote a pointer.
+        unsafe { self.word.get().read().assume_init() }
+            .as_ptr()
+            .cast()
+    }
+
+    /// # Safety
+    ///
+    /// It must hold a `T`, and be neither used nor dropped afterwards.
+    #[inline]
+    unsafe fn take<T>(&mut self) -> T {
+        // SAFETY: the value is there, and this is the last use of it and of its block.
+        unsafe {
+            let place = self.place::<T>();
+            let value = place.read();
+            if !fits_in_word::<T>() {
+                blocks::free(NonNull::new_unchecked(place).cast(), Layout::new::<T>());
+            }
+            value
+        }
+    }
+}
+
+impl Drop for Parcel {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: `new` chose the function for the type that this holds.
+        unsafe { (self.contents.discard)(self) }
     }
 }
 
@@ -53,5 +137,37 @@ impl Codec {
             encode: |parcel, out| codec::encode(parcel.peek::<T>()?, out),
             decode: |bytes| codec::decode::<T>(bytes).map(Parcel::new),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::Parcel;
+
+    #[repr(align(64))]
+    struct Aligned(Arc<()>);
+
+    /// Checks that what `wrap` makes is dropped exactly once, however its parcel ends.
+    fn check<T: Send + 'static>(wrap: fn(Arc<()>) -> T, unwrap: fn(&T) -> &Arc<()>) {
+        let token = Arc::new(());
+        let parcel = || Parcel::new(wrap(token.clone()));
+        assert!(Arc::ptr_eq(unwrap(parcel().peek().unwrap()), &token));
+        assert!(Arc::ptr_eq(unwrap(&parcel().open().unwrap()), &token));
+        assert!(parcel().open::<u8>().is_err());
+        let many: Vec<_> = (0..1000).map(|_| parcel()).collect();
+        assert_eq!(Arc::strong_count(&token), 1001);
+        std::thread::spawn(|| drop(many)).join().unwrap();
+        assert_eq!(Arc::strong_count(&token), 1);
+    }
+
+    #[test]
+    fn values_of_every_size_come_back_and_are_dropped_once() {
+        check(|token| token, |token| token);
+        check(|token| (token, [1_u64; 7]), |(token, _)| token);
+        check(|token| (token, [1_u64; 63]), |(token, _)| token);
+        check(|token| (token, [1_u64; 64]), |(token, _)| token);
+        check(Aligned, |aligned| &aligned.0);
     }
 }

@@ -11,6 +11,7 @@ use super::Parcel;
 use crate::Updates;
 
 /// The end of a call, with its types erased.
+#[repr(u64)] // A whole word, so that the tag is never read wider than it was just written.
 pub enum Reply {
     /// The method returned a value.
     Value(Parcel),

@@ -68,12 +68,10 @@ impl MailboxStats {
         let mut activations = 0;
         let has_calls = |slot: &Slot| {
             activations += u64::from(slot.life.is_active());
-            slot.occupancy.len() > 0
+            slot.occupancy() > 0
         };
         let slots = grain_type.catalog.select(has_calls).flatten();
-        let mut depths: Vec<_> = slots
-            .map(|slot| (slot.occupancy.len() as u64, slot))
-            .collect();
+        let mut depths: Vec<_> = slots.map(|slot| (slot.occupancy() as u64, slot)).collect();
         depths.sort_unstable_by_key(|&(depth, _)| Reverse(depth));
         let deepest = depths.iter().take(Self::DEEPEST);
         Self {

@@ -51,6 +51,12 @@ impl<T: Default> Caller<T> {
         }
     }
 
+    /// Whether the next poll will find the callee finished.
+    #[inline]
+    pub fn is_finished(&self) -> bool {
+        self.0.slot().state.word.load(Acquire) & FINISHED != 0
+    }
+
     /// A bystander's handle on this call.
     pub fn ticket(&self) -> Ticket<T> {
         Ticket::of(self.0.to_arc())

@@ -90,17 +90,23 @@ impl State {
         ManuallyDrop::new(waker)
     }
 
+    #[inline]
     fn holds(&self, waker: &Waker) -> bool {
         ptr::eq(self.waker_data.load(Relaxed), waker.data())
             && ptr::eq(self.waker_vtable.load(Relaxed), waker.vtable())
     }
 
     /// Makes `waker` the one to wake, if the word is still `state`. Only the caller may.
-    pub(super) fn register(&self, mut state: u64, waker: &Waker) -> Result<(), u64> {
+    #[inline]
+    pub(super) fn register(&self, state: u64, waker: &Waker) -> Result<(), u64> {
+        if state & HAS_WAKER != 0 && self.holds(waker) {
+            return Ok(());
+        }
+        self.replace_waker(state, waker)
+    }
+
+    fn replace_waker(&self, mut state: u64, waker: &Waker) -> Result<(), u64> {
         if state & HAS_WAKER != 0 {
-            if self.holds(waker) {
-                return Ok(());
-            }
             drop(self.replace_taking_waker(state, state)?);
             state &= !HAS_WAKER;
         }

@@ -17,12 +17,12 @@ impl Run<'_> {
         let mut changed = false;
         while let Some(envelope) = self.backlog.pop_fresh() {
             match self.dispose_of(envelope, &mut blocked) {
-                Some(waiting) => self.backlog.keep(waiting),
+                Some(waiting) => self.backlog.examined().keep(waiting),
                 None => changed = true,
             }
         }
         let bound = self.grain_type.options.mailbox;
-        self.backlog.make_room(self.slot, bound);
+        self.backlog.examined().make_room(self.slot, bound);
         if !blocked.is_empty() {
             self.host.deadlocks.report(blocked);
         }
@@ -32,7 +32,7 @@ impl Run<'_> {
     /// Gives the letter back if it has to wait.
     fn dispose_of(&mut self, envelope: Envelope, blocked: &mut Vec<Blocked>) -> Option<Envelope> {
         if let Body::Refusal(call, error) = &envelope.0.body {
-            if let Some(victim) = self.backlog.remove(call) {
+            if let Some(victim) = self.backlog.examined().remove(call) {
                 self.refuse(victim, error.clone());
             }
             return None;
@@ -52,7 +52,7 @@ impl Run<'_> {
                 });
                 return Some(envelope);
             }
-            Some(turn) if !turn.exclusive && !method.exclusive => self.start(envelope),
+            Some(turn) if !turn.exclusive && !method.exclusive => self.start_out_of_line(envelope),
             Some(_) => {
                 let (path, grain) = (waiter.path_from(self.slot), self.slot);
                 let message = format_args!(

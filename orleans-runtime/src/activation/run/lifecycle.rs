@@ -7,19 +7,17 @@ use orleans_core::{Error, ErrorKind, Outcome};
 
 use super::{Halt, Run};
 use crate::DeactivationReason;
-use crate::activation::Waiter;
 use crate::activation::turn::{Purpose, TurnInfo};
 use crate::call::Headers;
 use crate::dispatch::{Body, Envelope, Host, Slot, shutting_down};
 use crate::interface::Reply;
 
 /// The turn that activates a grain for `call`. It has the call's headers, and the caller waits for it.
-pub(super) fn activation_turn(slot: &Arc<Slot>, call: &Envelope) -> TurnInfo {
+fn activation_turn(slot: &Arc<Slot>, call: &Envelope) -> TurnInfo {
     let envelope = Envelope::unattended(Body::Empty, call.headers().clone());
     let turn = TurnInfo::new(envelope, "activate", true, Purpose::Activate);
     if call.waiter().is_some() {
-        let make = || Waiter::new(slot, turn.name, turn.exclusive, call);
-        turn.waiter.get_or_init(make);
+        turn.waiter(slot, call);
     }
     turn
 }
@@ -32,8 +30,13 @@ pub(crate) fn too_many_activations(host: &Host) -> Error {
 }
 
 impl Run<'_> {
-    pub(super) fn activate(&mut self, turn: TurnInfo) {
+    /// Makes an instance for the oldest letter.
+    #[inline(never)]
+    pub(super) fn activate(&mut self) {
         let (slot, host) = (self.slot, self.host);
+        let Some(Err(turn)) = self.backlog.pop_if(|call| Err(activation_turn(slot, call))) else {
+            return;
+        };
         let limit = host.config.max_activations;
         let one_more = |count| (count < limit).then_some(count + 1);
         if host
@@ -57,7 +60,7 @@ impl Run<'_> {
         };
         self.answer(turn, Reply::Done);
         match instance {
-            Ok(instance) => self.claim.turns.install(instance),
+            Ok(instance) => self.turns.install(instance),
             Err(error) => {
                 tracing::warn!(grain = %self.slot, %error, "activation failed");
                 let error = error.context("activation failed");
@@ -70,8 +73,9 @@ impl Run<'_> {
     }
 
     /// Runs `on_deactivate`, once the running turns have ended.
+    #[inline(never)]
     pub(super) fn deactivate(&mut self, reason: DeactivationReason) -> Result<(), Halt> {
-        if !self.claim.turns.is_resting() {
+        if !self.turns.is_resting() {
             return Err(Halt::Blocked { by_all: true });
         }
         if !self.has_quota() {
@@ -122,7 +126,7 @@ impl Run<'_> {
             return Vec::new();
         }
         self.slot.life.end();
-        let cut_short = self.claim.turns.clear();
+        let cut_short = self.turns.clear();
         self.host.activations.fetch_sub(1, Relaxed);
         cut_short
     }

@@ -6,46 +6,55 @@ mod lifecycle;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use orleans_core::queue::Claim;
+use orleans_core::queue::{Claim, Letters};
 use orleans_core::{Error, ErrorKind};
 use tokio::task::coop;
 
 pub(crate) use self::lifecycle::too_many_activations;
 use super::turn::{Ended, Purpose, TurnInfo};
-use super::{Access, Activation, Backlog, Stop, TurnFuture, hold};
+use super::{Access, Activation, Backlog, Stop, TurnCell, TurnFuture, hold};
 use crate::DeactivationReason;
-use crate::dispatch::{Admission, Body, Envelope, Host, Letter, Phase, Slot};
+use crate::dispatch::{Admission, Body, Envelope, Host, Ledger, Letter, Phase, Request, Slot};
 use crate::grain::GrainType;
-use crate::interface::Reply;
+use crate::interface::{Method, Parcel, Reply};
 use crate::observe::{self, Surround};
 
 /// Runs an activation that was on the IO queue, for at most `quota` turns. Gives how many it began.
 #[inline]
 pub(crate) fn run(slot: &Arc<Slot>, quota: usize) -> usize {
-    let (claim, mail) = slot.mailbox.enter();
-    let mut run = Run::new(slot, claim, quota);
-    run.backlog.extend(mail.letters);
+    let (mut claim, mail) = slot.mailbox.enter();
+    let mut run = Run::new(slot, &mut claim, mail.letters, quota);
     if mail.woken {
         run.resume_turns();
     }
-    run.finish()
+    run.finish(claim);
+    run.begun
 }
 
 /// Runs one call on the caller's thread. Anything more goes on through the IO queue.
 #[inline]
-pub(crate) fn run_directly(slot: &Arc<Slot>, claim: Claim<'_, Letter, Activation>, call: Envelope) {
+pub(crate) fn run_directly(
+    slot: &Arc<Slot>,
+    mut claim: Claim<'_, Letter, Activation>,
+    call: Envelope,
+) {
     let quota = usize::from(claim.turns.has_instance() && slot.life.requested_stop().is_none());
-    let mut run = Run::new(slot, claim, quota);
-    run.backlog.push(call);
-    run.finish();
+    let mut letters = Letters::default();
+    letters.push_back(call.0);
+    Run::new(slot, &mut claim, letters, quota).finish(claim);
 }
 
+/// Holds the activation's state while it runs. That keeps the runner off the cache line that
+/// callers are writing to.
 struct Run<'a> {
     slot: &'a Arc<Slot>,
     host: &'a Host,
+    ledger: &'a Ledger,
     grain_type: &'a GrainType,
-    claim: Claim<'a, Letter, Activation>,
+    turns: TurnCell,
     backlog: Backlog,
+    /// Whether filters, counters or spans go around calls.
+    is_observed: bool,
     quota: usize,
     begun: usize,
 }
@@ -64,48 +73,61 @@ enum Halt {
 /// What keeps the oldest letter from starting.
 enum Obstacle {
     Halt(Halt),
-    /// There is no instance. This is the turn that would make one for it.
-    Inactive(TurnInfo),
+    NoInstance,
 }
 
 impl<'a> Run<'a> {
-    #[inline]
-    fn new(slot: &'a Arc<Slot>, mut claim: Claim<'a, Letter, Activation>, quota: usize) -> Self {
+    #[inline(always)]
+    fn new(
+        slot: &'a Arc<Slot>,
+        state: &mut Activation,
+        letters: Letters<Letter>,
+        quota: usize,
+    ) -> Self {
         let (host, grain_type) = slot.home().expect("only a hosted slot is scheduled");
         Self {
             slot,
             host,
+            ledger: slot.ledger(),
             grain_type,
-            backlog: claim.backlog.take().map_or_else(Backlog::default, |b| *b),
-            claim,
+            turns: state.turns.take(),
+            backlog: Backlog::new(state.waiting.take(), letters),
+            is_observed: observe::is_wanted(slot, grain_type),
             quota,
             begun: 0,
         }
     }
 
-    #[inline]
-    fn finish(mut self) -> usize {
+    #[inline(always)]
+    fn finish(&mut self, mut claim: Claim<'_, Letter, Activation>) {
         let mut halt = self.advance();
-        while !self.backlog.is_empty() && self.examine() {
-            halt = self.advance();
+        if !self.backlog.is_empty() {
+            halt = self.settle_backlog(halt);
+            claim.waiting = self.backlog.take_waiting();
         }
-        let has_unfinished_turns = !self.claim.turns.is_resting();
+        let has_unfinished_turns = !self.turns.is_resting();
         if has_unfinished_turns {
             self.watch_unfinished_turns();
         }
-        if !self.backlog.is_empty() {
-            let by_all = halt == Halt::Blocked { by_all: true };
-            self.slot.life.set_exclusion_next(by_all);
-            self.claim.backlog = Some(Box::new(self.backlog));
-        }
+        claim.turns.swap(&mut self.turns);
         let left = match halt {
-            Halt::OutOfQuota => Err(self.claim),
-            _ => self.claim.leave(has_unfinished_turns),
+            Halt::OutOfQuota => Err(claim),
+            _ => claim.leave(has_unfinished_turns),
         };
         if let Err(claim) = left {
             self.slot.schedule(claim.pause());
         }
-        self.begun
+    }
+
+    /// Deals with the letters that could not start, which may let others start after all.
+    #[inline(never)]
+    fn settle_backlog(&mut self, mut halt: Halt) -> Halt {
+        while !self.backlog.is_empty() && self.examine() {
+            halt = self.advance();
+        }
+        let by_all = halt == Halt::Blocked { by_all: true };
+        self.slot.life.set_exclusion_next(by_all);
+        halt
     }
 
     /// Starts turns, in order, for as long as it may.
@@ -121,7 +143,7 @@ impl<'a> Run<'a> {
             let step = match stop {
                 Some(_) => self.deactivate(DeactivationReason::Requested),
                 None if !self.backlog.is_empty() => self.start_next(),
-                None if !self.claim.turns.has_instance() => Err(Halt::Drained),
+                None if !self.turns.has_instance() => Err(Halt::Drained),
                 None if phase == Phase::Deactivating => {
                     self.deactivate(DeactivationReason::Shutdown)
                 }
@@ -141,10 +163,10 @@ impl<'a> Run<'a> {
         self.begun < self.quota && (self.begun == 0 || coop::has_budget_remaining())
     }
 
-    #[inline]
+    #[inline(always)]
     fn start_next(&mut self) -> Result<(), Halt> {
         let has_quota = self.has_quota();
-        let (slot, turns) = (self.slot, &self.claim.turns);
+        let (slot, turns) = (self.slot, &self.turns);
         let max_overlap = self.grain_type.options.max_overlap;
         let next = self.backlog.pop_if(|next| {
             let Some(exclusive) = wants_turn(slot, next) else {
@@ -155,49 +177,64 @@ impl<'a> Run<'a> {
             } else if !has_quota {
                 Err(Obstacle::Halt(Halt::OutOfQuota))
             } else if !turns.has_instance() {
-                Err(Obstacle::Inactive(lifecycle::activation_turn(slot, next)))
+                Err(Obstacle::NoInstance)
             } else {
                 Ok(())
             }
         });
         match next.ok_or(Halt::Drained)? {
             Ok(envelope) => self.start(envelope),
-            Err(Obstacle::Inactive(turn)) => self.activate(turn),
+            Err(Obstacle::NoInstance) => self.activate(),
             Err(Obstacle::Halt(halt)) => return Err(halt),
         }
         Ok(())
     }
 
     /// Starts the turn that a letter asks for, or disposes of one that asks for none.
-    #[inline]
+    #[inline(always)]
     fn start(&mut self, envelope: Envelope) {
-        let ledger = self.slot.ledger();
         let method = envelope.request().map(|request| request.method);
         let envelope = match self.depart(envelope) {
             sender if sender.0.admission == Admission::AwaitingRoom => {
-                sender.accept(ledger, |accepted| accepted)
+                sender.accept(self.ledger, |accepted| accepted)
             }
-            envelope => envelope.start(ledger),
+            envelope => envelope.start(self.ledger),
         };
         let Some(mut envelope) = envelope else {
             return self.slot.count_refusal(method, ErrorKind::Timeout);
         };
+        let Some(Request {
+            method, arguments, ..
+        }) = envelope.take_request()
+        else {
+            return self.start_job(envelope);
+        };
+        let mut info = TurnInfo::new(envelope, method.name, method.exclusive, Purpose::Call);
+        info.method = u16::try_from(method.index).unwrap_or(u16::MAX);
+        if self.is_observed {
+            return self.begin_observed(info, method, arguments);
+        }
+        let call = self.grain_type.call;
+        self.begin(info, |grain| call(grain, method.index, arguments));
+    }
+
+    #[inline(never)]
+    fn start_out_of_line(&mut self, envelope: Envelope) {
+        self.start(envelope);
+    }
+
+    #[inline(never)]
+    fn begin_observed(&mut self, info: TurnInfo, method: &'static Method, arguments: Parcel) {
+        let surround = Surround::new(self.slot, method, &info.envelope);
+        let call = self.grain_type.call;
+        self.begin(info, |grain| {
+            surround.wrap(call(grain, method.index, arguments))
+        });
+    }
+
+    #[inline(never)]
+    fn start_job(&mut self, mut envelope: Envelope) {
         match envelope.take_body() {
-            Body::Request(request) => {
-                let (method, call) = (request.method, self.grain_type.call);
-                let surround = observe::is_wanted(self.slot, self.grain_type)
-                    .then(|| Surround::new(self.slot, method, &envelope));
-                let mut info =
-                    TurnInfo::new(envelope, method.name, method.exclusive, Purpose::Call);
-                info.method = Some(method.index);
-                self.begin(info, |grain| {
-                    let turn = call(grain, method.index, request.arguments);
-                    match surround {
-                        None => turn,
-                        Some(surround) => surround.wrap(turn),
-                    }
-                });
-            }
             Body::Job(job) if job.is_for(self.slot) => {
                 let purpose = job
                     .generation
@@ -217,17 +254,17 @@ impl<'a> Run<'a> {
     #[inline]
     fn depart(&self, envelope: Envelope) -> Envelope {
         if envelope.0.admission != Admission::Uncounted {
-            self.slot.occupancy.depart();
+            self.slot.count_out();
         }
         envelope
     }
 
-    #[inline]
+    #[inline(always)]
     fn begin(&mut self, info: TurnInfo, begin: impl for<'g> FnOnce(Access<'g>) -> TurnFuture<'g>) {
         self.begun += 1;
-        if let Some(ended) = self.claim.turns.start(self.slot, info, begin) {
+        if let Some(ended) = self.turns.start(self.slot, info, begin) {
             self.conclude(ended);
-            if !self.claim.turns.is_resting() {
+            if !self.turns.is_resting() {
                 self.resume_others();
             }
         }
@@ -248,8 +285,7 @@ impl<'a> Run<'a> {
         let is_due = &self.slot.life.is_inspection_due;
         if is_due.load(Relaxed) && is_due.swap(false, Relaxed) {
             let period = self.host.config.slow_turn;
-            self.claim
-                .turns
+            self.turns
                 .unfinished()
                 .for_each(|turn| turn.inspect(self.slot, period));
         }
@@ -260,20 +296,31 @@ impl<'a> Run<'a> {
         if self.host.phase() == Phase::Stopped {
             return;
         }
-        if let Some(ended) = self.claim.turns.poll_first(self.slot) {
+        if let Some(ended) = self.turns.poll_first(self.slot) {
             self.conclude(ended);
         }
         self.resume_others();
     }
 
     fn resume_others(&mut self) {
-        while let Some(ended) = self.claim.turns.poll_others(self.slot) {
+        while let Some(ended) = self.turns.poll_others(self.slot) {
             self.conclude(ended);
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn conclude(&mut self, Ended { info, result }: Ended) {
+        match (info.purpose, result) {
+            (Purpose::Call, Ok(Reply::Value(value))) => {
+                self.slot.life.note_use();
+                self.answer(info, Reply::Value(value));
+            }
+            (_, result) => self.conclude_otherwise(info, result),
+        }
+    }
+
+    #[inline(never)]
+    fn conclude_otherwise(&mut self, info: TurnInfo, result: Result<Reply, Error>) {
         match (info.purpose, result) {
             (Purpose::Activate, result) => self.conclude_activation(info, result),
             (Purpose::Deactivate, result) => self.conclude_deactivation(info, result),
@@ -290,15 +337,12 @@ impl<'a> Run<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn answer(&self, turn: TurnInfo, reply: Reply) {
-        if let Some(waiter) = turn.waiter.get() {
-            waiter.end();
-        }
         if let Reply::Error(error) = &reply {
             self.log_if_unheard(&turn.envelope, turn.name, error);
         }
-        turn.envelope.reply(reply);
+        turn.end().reply(reply);
     }
 
     /// Fails a letter that has not started.

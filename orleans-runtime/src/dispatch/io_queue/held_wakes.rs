@@ -56,10 +56,26 @@ impl Holder {
 }
 
 impl HeldWakes {
-    pub(super) fn release(&self) {
+    /// Wakes the tasks, and says who they were.
+    pub(super) fn release(&self) -> Woken {
         let mut held = self.0.lock();
+        let mut woken = Woken::None;
         while let Ok(waker) = held.pop() {
+            woken = match woken {
+                Woken::None => Woken::One(waker.data().addr()),
+                _ => Woken::Several,
+            };
             waker.wake();
         }
+        woken
     }
+}
+
+/// The tasks that a batch woke.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Woken {
+    None,
+    /// The address tells one task from another.
+    One(usize),
+    Several,
 }

@@ -5,12 +5,13 @@
 //! there is enough of it to pay for the move.
 
 mod held_wakes;
+mod outside;
 mod shift;
 mod watchdog;
 
 use std::cell::Cell;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
 use arc_swap::ArcSwapOption;
@@ -21,6 +22,7 @@ use tokio::runtime::{Handle, RuntimeFlavor};
 use tokio::task::coop;
 
 pub(crate) use self::held_wakes::wake;
+use self::outside::{Outside, ThreadCounts};
 use self::shift::Shift;
 use self::watchdog::Watchdog;
 use super::{Hub, Slot};
@@ -29,7 +31,7 @@ use crate::{SiloConfig, Stats, activation};
 /// How many activations a lane's ring holds before it spills.
 const RING_CAPACITY: usize = 8192;
 /// How deeply direct turns may nest on one thread's stack.
-const MAX_DIRECT_DEPTH: u8 = 16;
+const MAX_DIRECT_DEPTH: u64 = 16;
 
 pub(crate) struct IoQueue {
     id: usize,
@@ -39,6 +41,7 @@ pub(crate) struct IoQueue {
     /// Whether slow activations may run outside the lanes, which a cap on lanes forbids.
     may_detach: bool,
     closed: AtomicBool,
+    outside: Outside,
     watchdog: Watchdog,
     runtime: Handle,
     contentions: Contentions,
@@ -48,16 +51,7 @@ pub(crate) struct IoQueue {
 struct Station {
     lane: Lane<Slot>,
     shift: ArcSwapOption<Shift>,
-    counts: CachePadded<Counts>,
-}
-
-#[derive(Default)]
-struct Counts {
-    work_items: AtomicU64,
-    direct_turns: AtomicU64,
-    detached_runs: AtomicU64,
-    /// Direct turns and detached runs that have returned.
-    returned: AtomicU64,
+    work_items: CachePadded<AtomicU64>,
 }
 
 thread_local! {
@@ -65,7 +59,6 @@ thread_local! {
     static SEATS: [Cell<(usize, usize)>; 8] = const { [const { Cell::new((0, 0)) }; 8] };
     /// Spreads threads that are not workers over the lanes.
     static STANDING_PLACE: usize = fastrand::usize(..);
-    static DIRECT_DEPTH: Cell<u8> = const { Cell::new(0) };
     static IS_CLEARING: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -79,7 +72,7 @@ impl IoQueue {
         let station = |_| Station {
             lane: Lane::with_kind(config.queue, RING_CAPACITY, contentions),
             shift: ArcSwapOption::empty(),
-            counts: CachePadded::default(),
+            work_items: CachePadded::default(),
         };
         let queue = Arc::new(Self {
             id: NEXT_ID.fetch_add(1, Relaxed),
@@ -87,6 +80,7 @@ impl IoQueue {
             seated: AtomicUsize::new(0),
             may_detach: lanes == workers && workers > 1,
             closed: AtomicBool::new(false),
+            outside: Outside::default(),
             watchdog: Watchdog::default(),
             runtime,
             contentions: contentions.clone(),
@@ -149,24 +143,24 @@ impl IoQueue {
         &self.stations[self.seat().unwrap_or_else(standing)]
     }
 
-    /// Whether this thread has the stack, the budget and the runtime for a direct turn.
+    /// Gives leave for a direct turn, if this thread has the stack, the budget and the runtime.
     #[inline]
-    pub(super) fn permits_direct_turn() -> bool {
-        DIRECT_DEPTH.get() < MAX_DIRECT_DEPTH
+    pub(super) fn permit_direct_turn(&self) -> Option<&ThreadCounts> {
+        let thread = self.outside.this_thread();
+        let is_fit = thread.depth() < MAX_DIRECT_DEPTH
             && coop::has_budget_remaining()
-            && (tokio::task::try_id().is_some() || Handle::try_current().is_ok())
+            && (tokio::task::try_id().is_some() || Handle::try_current().is_ok());
+        is_fit.then_some(thread)
     }
 
     /// Runs a turn on the caller's thread, in the watchdog's sight.
-    #[inline]
-    pub(super) fn run_direct_turn(&self, run: impl FnOnce()) {
-        let counts = &self.own_station().counts;
-        counts.direct_turns.fetch_add(1, SeqCst);
-        self.watchdog.alert();
-        DIRECT_DEPTH.set(DIRECT_DEPTH.get() + 1);
-        run();
-        DIRECT_DEPTH.set(DIRECT_DEPTH.get() - 1);
-        counts.returned.fetch_add(1, Release);
+    #[inline(always)]
+    pub(super) fn run_direct_turn(&self, thread: &ThreadCounts, run: impl FnOnce()) {
+        thread.count_direct_turn();
+        thread.count(|| {
+            self.watchdog.alert();
+            run();
+        });
     }
 
     /// Ends the lanes' tasks. The silo must have stopped, so that a run only drops things.
@@ -203,10 +197,13 @@ impl IoQueue {
 
     /// Adds the lanes' counters to `stats`.
     pub(crate) fn add_counts(&self, stats: &mut Stats) {
-        for Station { lane, counts, .. } in &self.stations {
+        stats.direct_turns += self.outside.totals().direct_turns;
+        for Station {
+            lane, work_items, ..
+        } in &self.stations
+        {
             let lane = lane.stats();
-            stats.completed_work_items += counts.work_items.load(Relaxed);
-            stats.direct_turns += counts.direct_turns.load(Relaxed);
+            stats.completed_work_items += work_items.load(Relaxed);
             stats.ring_retries += lane.ring_retries;
             stats.overflows += lane.overflows;
         }

@@ -1,7 +1,7 @@
 //! The task that drains a lane. If it gets stuck, the watchdog starts another in its place.
 
 use std::pin::Pin;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64, fence};
 use std::sync::{Arc, OnceLock, Weak};
 use std::task::{Context, Poll, Waker};
@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use tokio::task::coop;
 
-use super::held_wakes::{self, HeldWakes, Holder};
+use super::held_wakes::{self, HeldWakes, Holder, Woken};
 use super::{IoQueue, Slot, Station};
 use crate::activation;
 
@@ -19,6 +19,8 @@ const BATCH_TURNS: usize = 128;
 const ACTIVATION_TURNS: usize = 64;
 /// A batch that has taken this long ends, and what is left is worth sharing with another lane.
 const BATCH_TIME: Duration = Duration::from_micros(100);
+/// Batches that follow each other this closely show that the worker has a queue of callers.
+const BUSY_GAP: Duration = Duration::from_micros(10);
 /// An activation that runs this long at a stretch is kept out of the lanes until it speeds up.
 const SLOW_RUN: Duration = Duration::from_millis(1);
 
@@ -51,6 +53,7 @@ impl Shift {
             shift,
             holder,
             times_each_run: false,
+            last_batch: (Instant::now(), Woken::None),
         });
         old.as_ref().map(Arc::downgrade)
     }
@@ -84,6 +87,8 @@ struct LaneTask {
     holder: Holder,
     /// Set after a batch that took too long, to find the activation that is to blame.
     times_each_run: bool,
+    /// When the last batch began, and whom it woke.
+    last_batch: (Instant, Woken),
 }
 
 impl Future for LaneTask {
@@ -104,14 +109,24 @@ impl Future for LaneTask {
         queue.seat_worker();
         shift.batches.store(shift.batches() + 1, Relaxed);
 
-        let batch = || run_batch(queue, station, shift, this.times_each_run);
+        let began = Instant::now();
+        let batch = || run_batch(queue, station, shift, began, this.times_each_run);
         this.times_each_run = this.holder.during(batch) >= BATCH_TIME;
         if this.times_each_run {
             share_backlog(queue, station);
         }
-        shift.held.release();
+        let woken = shift.held.release();
 
-        let must_go_on = shift.is_relieved() || !station.lane.try_sleep();
+        // A lane that sleeps is woken by the next caller and runs right after it, so that every
+        // batch is one call. With signs of other callers it goes to the back of the worker's queue
+        // instead, and finds all of their calls when it comes up again.
+        let (last_began, last_woken) = std::mem::replace(&mut this.last_batch, (began, woken));
+        let expects_more = match (last_woken, woken) {
+            (_, Woken::Several) => true,
+            (Woken::One(last), Woken::One(now)) => last != now && began - last_began < BUSY_GAP,
+            _ => false,
+        };
+        let must_go_on = expects_more || shift.is_relieved() || !station.lane.try_sleep();
         if must_go_on {
             // This task or its successor, whichever is in charge by now.
             station.wake();
@@ -124,8 +139,13 @@ impl Future for LaneTask {
 }
 
 /// Runs activations until the lane is empty or the batch has had its share. Gives the time taken.
-fn run_batch(queue: &Arc<IoQueue>, station: &Station, shift: &Shift, time_each: bool) -> Duration {
-    let began = Instant::now();
+fn run_batch(
+    queue: &Arc<IoQueue>,
+    station: &Station,
+    shift: &Shift,
+    began: Instant,
+    time_each: bool,
+) -> Duration {
     let mut elapsed = Duration::ZERO;
     let mut items: u64 = 0;
     let mut turns = 0;
@@ -153,7 +173,7 @@ fn run_batch(queue: &Arc<IoQueue>, station: &Station, shift: &Shift, time_each: 
             }
         }
     }
-    station.counts.work_items.fetch_add(items, Relaxed);
+    station.work_items.fetch_add(items, Relaxed);
     if time_each || items.is_power_of_two() {
         return elapsed;
     }
@@ -178,13 +198,12 @@ fn detach(queue: &Arc<IoQueue>, slot: Arc<Slot>) {
     queue.runtime.spawn(async move {
         let Detached(queue, slot) = &mut detached;
         let Some(slot) = slot.take() else { return };
-        let counts = &queue.own_station().counts;
-        counts.detached_runs.fetch_add(1, SeqCst);
-        queue.watchdog.alert();
-        let began = Instant::now();
-        activation::run(&slot, 1);
-        slot.set_slow(began.elapsed() >= SLOW_RUN);
-        counts.returned.fetch_add(1, Release);
+        queue.outside.this_thread().count(|| {
+            queue.watchdog.alert();
+            let began = Instant::now();
+            activation::run(&slot, 1);
+            slot.set_slow(began.elapsed() >= SLOW_RUN);
+        });
     });
 }
 

@@ -2,14 +2,15 @@
 //!
 //! It has to be a plain thread: one blocked worker can freeze the runtime's timers and IO.
 
-use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, fence};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::{Arc, OnceLock, Weak};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
 use orleans_core::{Error, ErrorKind, Result};
 
+use super::outside::Totals;
 use super::{IoQueue, Shift, Station};
 use crate::dispatch::Hub;
 use crate::observe::BlockedTurns;
@@ -44,7 +45,7 @@ impl Watchdog {
         Ok(())
     }
 
-    /// Says that work has begun. It must follow a SeqCst write that [`Sample::is_busy`] would see.
+    /// Says that work has begun. It must follow the write that would show it to a look.
     #[inline]
     pub(super) fn alert(&self) {
         if self.parked.load(SeqCst) && self.parked.swap(false, SeqCst) {
@@ -66,65 +67,62 @@ struct Sample {
     is_working: bool,
     /// Zero for a task that has yet to start.
     batches: u64,
-    /// Runs outside the lane that have begun, and that have returned.
-    began: u64,
-    returned: u64,
 }
 
 impl Sample {
     fn of(station: &Station) -> Self {
-        let counts = &station.counts;
         Self {
             is_working: station.lane.is_working(),
             batches: station.shift.load().as_ref().map_or(0, |s| s.batches()),
-            returned: counts.returned.load(Acquire),
-            began: counts.direct_turns.load(Relaxed) + counts.detached_runs.load(Relaxed),
         }
-    }
-
-    fn is_busy(&self) -> bool {
-        self.is_working || self.returned < self.began
     }
 }
 
 fn watch(queue: &Arc<IoQueue>) {
     let mut samples = vec![Sample::default(); queue.stations.len()];
+    let mut outside = Totals::default();
     let mut idle_ticks = 0;
     // Whether a worker has yet to take the last task that was spawned just to wake one.
     let nudging = Arc::new(AtomicBool::new(false));
     let mut stragglers = Stragglers::default();
     while !queue.closed.load(SeqCst) {
-        idle_ticks += 1;
+        let mut is_busy = false;
         for (lane, last) in samples.iter_mut().enumerate() {
             let now = Sample::of(&queue.stations[lane]);
             let before = std::mem::replace(last, now);
-            if now.is_busy() || now != before {
-                idle_ticks = 0;
-            }
+            is_busy |= now.is_working || now != before;
             // A task that has yet to start is where any worker can take it: all must be busy.
             let is_stuck = now.batches == before.batches && now.batches > 0;
             if is_stuck && now.is_working && before.is_working {
                 stragglers.relieved.extend(Shift::start(queue, lane));
                 last.batches = 0;
             }
-            // A worker that wakes and parks again takes over the runtime's timers and IO.
-            let still_outside = before.returned < before.began && now.returned < now.began;
-            if still_outside && !nudging.swap(true, Relaxed) {
-                let nudging = nudging.clone();
-                queue
-                    .runtime
-                    .spawn(async move { nudging.store(false, Relaxed) });
-            }
         }
-        let is_any_outside = samples.iter().any(|sample| sample.returned < sample.began);
-        if stragglers.look(queue, is_any_outside) {
-            idle_ticks = 0;
+
+        let before = std::mem::replace(&mut outside, queue.outside.totals());
+        // A worker that wakes and parks again takes over the runtime's timers and IO.
+        if before.is_any_running() && outside.is_any_running() && !nudging.swap(true, Relaxed) {
+            let nudging = nudging.clone();
+            queue
+                .runtime
+                .spawn(async move { nudging.store(false, Relaxed) });
         }
-        if idle_ticks >= IDLE_TICKS {
-            idle_ticks = 0;
-            park_until_work(queue);
-        } else {
+        is_busy |= stragglers.look(queue, outside.is_any_running()) || outside != before;
+
+        idle_ticks = if is_busy { 0 } else { idle_ticks + 1 };
+        let parked = &queue.watchdog.parked;
+        if idle_ticks < IDLE_TICKS {
             thread::sleep(TICK);
+        } else if idle_ticks == IDLE_TICKS {
+            // `alert` uses no fence, so the flag goes up a tick early. Work that began too soon to
+            // see it shows in the next look.
+            parked.store(true, SeqCst);
+            thread::sleep(TICK);
+        } else {
+            while parked.load(SeqCst) && !queue.closed.load(SeqCst) {
+                thread::park();
+            }
+            idle_ticks = 0;
         }
     }
 }
@@ -160,14 +158,4 @@ impl Stragglers {
         }
         true
     }
-}
-
-fn park_until_work(queue: &IoQueue) {
-    queue.watchdog.parked.store(true, SeqCst);
-    // Pairs with `alert`: it sees the flag, or we see the work.
-    fence(SeqCst);
-    if !queue.stations.iter().any(|s| Sample::of(s).is_busy()) {
-        thread::park();
-    }
-    queue.watchdog.parked.store(false, SeqCst);
 }

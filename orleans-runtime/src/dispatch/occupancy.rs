@@ -1,0 +1,56 @@
+//! How many counted letters are in a mailbox: those that have arrived, less those that have left.
+
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use super::Slot;
+
+/// The callers' side of the count. The activation's side is `Life::departed`.
+#[derive(Default)]
+pub(super) struct Arrivals {
+    arrived: AtomicU32,
+    /// An old reading of the other side, which spares callers the activation's cache line.
+    departed_at_least: AtomicU32,
+}
+
+impl Slot {
+    /// Counts a letter in, and gives how many were there before it. Below `bound` that may be high.
+    #[inline]
+    pub(super) fn count_in(&self, bound: usize) -> usize {
+        let Arrivals {
+            arrived,
+            departed_at_least,
+        } = &self.arrivals;
+        let arrived = arrived.fetch_add(1, Relaxed);
+        let at_most = arrived.wrapping_sub(departed_at_least.load(Relaxed)) as usize;
+        if at_most < bound {
+            return at_most;
+        }
+        let departed = self.life.departed.load(Relaxed);
+        departed_at_least.store(departed, Relaxed);
+        between(arrived, departed)
+    }
+
+    /// Takes back a [`count_in`](Self::count_in) for a letter that was then refused.
+    pub(super) fn uncount(&self) {
+        self.arrivals.arrived.fetch_sub(1, Relaxed);
+    }
+
+    /// Counts a letter out. Only the running activation may, so it needs no read-modify-write.
+    #[inline]
+    pub(crate) fn count_out(&self) {
+        let departed = &self.life.departed;
+        departed.store(departed.load(Relaxed).wrapping_add(1), Release);
+    }
+
+    pub(crate) fn occupancy(&self) -> usize {
+        // Pairs with `count_out`, so that every departure's arrival is seen too.
+        let departed = self.life.departed.load(Acquire);
+        between(self.arrivals.arrived.load(Relaxed), departed)
+    }
+}
+
+/// Later arrivals may have left between the two reads, which counts as empty.
+fn between(arrived: u32, departed: u32) -> usize {
+    usize::try_from(arrived.wrapping_sub(departed).cast_signed()).unwrap_or(0)
+}
