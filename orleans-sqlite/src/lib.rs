@@ -1,1 +1,290 @@
-//! The SQLite store of Orleans for Rust.
+//! The SQLite store of Orleans for Rust: the embedded default, which several silos on one machine
+//! can also share.
+
+mod connection;
+mod locks;
+mod membership;
+mod records;
+mod schema;
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use orleans_core::store::{
+    ClusterView, Cursor, DueQuery, IncarnationId, Member, RecordKey, ReminderRecord, ReminderWrite,
+    Renewal, ShardEpoch, ShardRecord, StateRecord, StateReload, StateWrite, Store, Verdict, limits,
+};
+use orleans_core::{Error, ErrorKind, Outcome, Result};
+
+use crate::connection::{Lane, blocking, failure};
+use crate::locks::LockDirectory;
+use crate::membership::{TIMELINE, Tables};
+
+/// A [`Store`] in one SQLite file, with a write-ahead log that is synced at every commit.
+///
+/// All its work is done on tokio's blocking pool, so it neither stalls a worker nor lets paused
+/// time jump. An incarnation that joined through this handle is dead once the handle is dropped.
+pub struct SqliteStore {
+    path: Arc<Path>,
+    cluster: i64,
+    locks: Arc<LockDirectory>,
+    reader: Lane,
+    writer: Lane,
+    lease: Lane,
+}
+
+impl SqliteStore {
+    /// Opens the cluster named `cluster` in the file `sqlite://PATH`, creating either if need be.
+    ///
+    /// `PATH` is taken as written: `sqlite://bank.db` is relative, `sqlite:///var/bank.db` absolute.
+    ///
+    /// # Errors
+    ///
+    /// [`Config`](ErrorKind::Config) for a bad URL or name, or a file from a newer release;
+    /// [`Storage`](ErrorKind::Storage) if the file can't be written or is not a database.
+    pub async fn open(url: &str, cluster: &str) -> Result<Self> {
+        limits::check_cluster_name(cluster)?;
+        let (path, name) = (path_in(url)?.to_owned(), cluster.to_owned());
+        blocking(move || {
+            let unusable = |cause| {
+                let message = format_args!("can't open {}: {cause}", path.display());
+                Error::not_run(ErrorKind::Storage, message)
+            };
+            // Absolute, or SQLite would take a name that starts with `file:` for a URI.
+            let cluster = schema::prepare(&std::path::absolute(&path).map_err(unusable)?, &name)?;
+            let path: Arc<Path> = path.canonicalize().map_err(unusable)?.into();
+            let locks = Arc::new(LockDirectory::beside(&path, cluster));
+            let [reader, writer, lease] = [(); 3].map(|()| Lane::new(&path, &locks));
+            Ok(Self {
+                path,
+                cluster,
+                locks,
+                reader,
+                writer,
+                lease,
+            })
+        })
+        .await
+    }
+
+    async fn read<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(Tables<'_>) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let cluster = self.cluster;
+        self.reader
+            .read(move |db| work(Tables { db, cluster }))
+            .await
+    }
+
+    async fn write<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(Tables<'_>) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let cluster = self.cluster;
+        self.writer
+            .write(move |db| work(Tables { db, cluster }))
+            .await
+    }
+
+    /// Applies the rows that pass `check`, in one commit.
+    async fn write_rows<R: Clone + Send + 'static, T: Send + 'static>(
+        &self,
+        rows: &[R],
+        check: fn(&R) -> Result<()>,
+        apply: fn(Tables<'_>, &R) -> rusqlite::Result<T>,
+    ) -> Vec<Result<T>> {
+        if rows.is_empty() {
+            return Vec::new();
+        }
+        let (batch, path) = (rows.to_vec(), self.path.clone());
+        let committed = self.write(move |tables| {
+            let result_of = |row| match check(row).map(|()| apply(tables, row)) {
+                Err(refusal) => Ok(Err(refusal)),
+                Ok(Ok(output)) => Ok(Ok(output)),
+                // This may have rolled the whole transaction back.
+                Ok(Err(cause @ rusqlite::Error::SqliteFailure(..))) => Err(cause),
+                Ok(Err(unreadable)) => Ok(Err(
+                    failure(&path, unreadable).with_outcome(Outcome::Unknown)
+                )),
+            };
+            batch.iter().map(result_of).collect()
+        });
+        committed
+            .await
+            .unwrap_or_else(|error| fail_rows(rows, check, &error))
+    }
+
+    async fn end(&self, id: IncarnationId, renewals: Option<u64>) -> Result<bool> {
+        let dead = self.write(move |tables| tables.end(id, renewals)).await?;
+        if dead {
+            self.forget(id).await;
+        }
+        Ok(dead)
+    }
+
+    async fn forget(&self, id: IncarnationId) {
+        let locks = self.locks.clone();
+        // A file that stays behind does no harm.
+        let _ = tokio::task::spawn_blocking(move || locks.forget(id)).await;
+    }
+}
+
+fn fail_rows<R, T>(rows: &[R], check: fn(&R) -> Result<()>, error: &Error) -> Vec<Result<T>> {
+    rows.iter()
+        .map(|row| check(row).and(Err(error.clone())))
+        .collect()
+}
+
+fn path_in(url: &str) -> Result<&Path> {
+    let problem = match url
+        .strip_prefix("sqlite:")
+        .map(|rest| rest.strip_prefix("//").unwrap_or(rest))
+    {
+        None | Some("") => "a SQLite URL has the form sqlite://PATH",
+        Some(":memory:") => "for a store in memory, use the URL `memory:`",
+        Some(path) if path.contains('?') => "a SQLite URL takes no parameters after `?`",
+        Some(path) => return Ok(Path::new(path)),
+    };
+    Err(Error::not_run(ErrorKind::Config, problem))
+}
+
+impl fmt::Debug for SqliteStore {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SqliteStore")
+            .field("path", &self.path)
+            .finish_non_exhaustive()
+    }
+}
+
+#[async_trait]
+impl Store for SqliteStore {
+    async fn shard_count(&self, proposed: u32) -> Result<u32> {
+        limits::check_shard_count(proposed)?;
+        self.write(move |tables| tables.shard_count(proposed)).await
+    }
+
+    async fn join(&self, member: &Member) -> Result<()> {
+        member.check()?;
+        let (member, locks) = (member.clone(), self.locks.clone());
+        self.write(move |tables| {
+            locks.hold(member.id);
+            tables.join(&member)
+        })
+        .await
+    }
+
+    async fn renew(&self, id: IncarnationId) -> Result<Renewal> {
+        let cluster = self.cluster;
+        if self
+            .lease
+            .write(move |db| Tables { db, cluster }.renew(id))
+            .await?
+        {
+            return Ok(Renewal::Renewed { timeline: TIMELINE });
+        }
+        self.forget(id).await;
+        Ok(Renewal::Evicted)
+    }
+
+    async fn drain(&self, id: IncarnationId) -> Result<()> {
+        self.write(move |tables| tables.drain(id)).await
+    }
+
+    async fn leave(&self, id: IncarnationId) -> Result<()> {
+        self.end(id, None).await.map(drop)
+    }
+
+    async fn evict(&self, id: IncarnationId, renewals: u64) -> Result<bool> {
+        self.end(id, Some(renewals)).await
+    }
+
+    async fn poll(&self, since: Cursor) -> Result<ClusterView> {
+        let locks = self.locks.clone();
+        let looked = self.read(move |tables| {
+            let view = tables.view(since)?;
+            let ids = view.members.iter().map(|member| member.id);
+            Ok((
+                ids.filter(|&id| locks.proves_dead(id)).collect::<Vec<_>>(),
+                view,
+            ))
+        });
+        let (dead, view) = looked.await?;
+        if dead.is_empty() {
+            return Ok(view);
+        }
+        for id in dead {
+            if let Err(error) = self.end(id, None).await {
+                tracing::warn!(%id, %error, "can't record that a silo is dead");
+                break;
+            }
+        }
+        self.read(move |tables| tables.view(since)).await
+    }
+
+    async fn claim(&self, owner: IncarnationId, shards: &[ShardEpoch]) -> Result<Vec<ShardRecord>> {
+        shards.iter().try_for_each(ShardEpoch::check)?;
+        let shards = shards.to_vec();
+        self.write(move |tables| tables.claim(owner, &shards)).await
+    }
+
+    async fn release(&self, owner: IncarnationId, shards: &[ShardEpoch]) -> Result<()> {
+        shards.iter().try_for_each(ShardEpoch::check)?;
+        let shards = shards.to_vec();
+        self.write(move |tables| tables.release(owner, &shards))
+            .await
+    }
+
+    async fn load_states(&self, keys: &[RecordKey]) -> Vec<Result<StateRecord>> {
+        let (batch, path) = (keys.to_vec(), self.path.clone());
+        let loaded = self.read(move |tables| {
+            let load = |key: &RecordKey| {
+                key.check()?;
+                tables
+                    .load_state(key)
+                    .map_err(|cause| failure(&path, cause))
+            };
+            Ok(batch.iter().map(load).collect())
+        });
+        loaded
+            .await
+            .unwrap_or_else(|error| fail_rows(keys, RecordKey::check, &error))
+    }
+
+    async fn reload_states(&self, reloads: &[StateReload]) -> Vec<Result<Verdict<StateRecord>>> {
+        self.write_rows(
+            reloads,
+            |row| row.key.check(),
+            |tables, row| tables.reload_state(row),
+        )
+        .await
+    }
+
+    async fn write_states(&self, writes: &[StateWrite]) -> Vec<Result<Verdict<u64>>> {
+        self.write_rows(writes, StateWrite::check, |tables, row| {
+            tables.write_state(row)
+        })
+        .await
+    }
+
+    async fn write_reminders(&self, writes: &[ReminderWrite]) -> Vec<Result<Verdict<()>>> {
+        self.write_rows(writes, ReminderWrite::check, |tables, row| {
+            tables.write_reminder(row)
+        })
+        .await
+    }
+
+    async fn list_reminders(&self, interface: &str, key: &str) -> Result<Vec<ReminderRecord>> {
+        let grain = RecordKey::new(interface, key, "");
+        grain.check()?;
+        self.read(move |tables| tables.list_reminders(&grain)).await
+    }
+
+    async fn due_reminders(&self, query: &DueQuery) -> Result<Vec<ReminderRecord>> {
+        query.check()?;
+        let query = query.clone();
+        self.read(move |tables| tables.due_reminders(&query)).await
+    }
+}

@@ -334,3 +334,33 @@ impl Store for MemoryStore {
         Ok(page.take(query.limit).cloned().collect())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::cell::RefCell;
+
+    use super::*;
+    use crate::store::conformance;
+
+    #[tokio::test]
+    async fn conforms() {
+        let clusters = RefCell::new(HashMap::<String, MemoryStore>::new());
+        conformance::run(async |name| {
+            clusters
+                .borrow_mut()
+                .entry(name.into())
+                .or_default()
+                .clone()
+        })
+        .await;
+    }
+
+    #[tokio::test]
+    async fn opens_only_its_own_url() {
+        assert!(MemoryStore::open("memory:", "a").await.is_ok());
+        for (url, cluster) in [("memory:a", "a"), ("memory:", "")] {
+            let error = MemoryStore::open(url, cluster).await.unwrap_err();
+            assert_eq!(error.kind(), ErrorKind::Config);
+        }
+    }
+}

@@ -21,6 +21,8 @@
 //! # Ok(()) }
 //! ```
 
+#[cfg(any(test, feature = "conformance"))]
+pub mod conformance;
 pub mod limits;
 mod membership;
 mod memory;

@@ -1,0 +1,237 @@
+//! The statements on clusters, silos and shards. Each function runs inside one transaction.
+
+use std::time::Duration;
+
+use orleans_core::store::{
+    ClusterView, Cursor, Fence, Hosted, IncarnationId, Member, ShardEpoch, ShardRecord,
+};
+use rusqlite::{Connection, OptionalExtension, Result, params};
+
+/// A file has no replica to fail over to.
+pub(crate) const TIMELINE: u64 = 0;
+
+/// One cluster's part of the tables.
+#[derive(Clone, Copy)]
+pub(crate) struct Tables<'a> {
+    pub(crate) db: &'a Connection,
+    pub(crate) cluster: i64,
+}
+
+fn encode(id: IncarnationId) -> [u8; 16] {
+    id.as_u128().to_be_bytes()
+}
+
+fn decode(bytes: [u8; 16]) -> IncarnationId {
+    IncarnationId::from_u128(u128::from_be_bytes(bytes))
+}
+
+impl Tables<'_> {
+    pub(crate) fn shard_count(self, proposed: u32) -> Result<u32> {
+        let sql = "UPDATE orleans_clusters SET shard_count = coalesce(shard_count, ?2)
+                   WHERE id = ?1 RETURNING shard_count";
+        self.db
+            .query_row(sql, (self.cluster, proposed), |row| row.get(0))
+    }
+
+    pub(crate) fn join(self, member: &Member) -> Result<()> {
+        // The rows of the dead are kept only until no repeat of their join can be on its way.
+        let sweep = "DELETE FROM orleans_silos WHERE cluster = ?1 AND ended_at < unixepoch('now', '-1 day')";
+        self.db.execute(sweep, [self.cluster])?;
+
+        let mut hosted = String::from("[]");
+        let mut append = self
+            .db
+            .prepare("SELECT json_insert(?1, '$[#]', json_array(?2, ?3))")?;
+        for Hosted {
+            interface, version, ..
+        } in &member.interfaces
+        {
+            hosted = append.query_row((hosted, interface, version), |row| row.get(0))?;
+        }
+        let Member {
+            id,
+            address,
+            draining,
+            ..
+        } = member;
+        self.db.execute(
+            "INSERT INTO orleans_silos (cluster, id, address, hosted, lease_ms, draining)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO NOTHING",
+            params![
+                self.cluster,
+                encode(*id),
+                address,
+                hosted,
+                member.lease_millis(),
+                draining
+            ],
+        )?;
+        Ok(())
+    }
+
+    /// Returns whether the incarnation is alive.
+    pub(crate) fn renew(self, id: IncarnationId) -> Result<bool> {
+        let sql = "UPDATE orleans_silos SET renewals = renewals + 1
+                   WHERE cluster = ?1 AND id = ?2 AND ended_at IS NULL";
+        Ok(self
+            .db
+            .prepare_cached(sql)?
+            .execute((self.cluster, encode(id)))?
+            == 1)
+    }
+
+    pub(crate) fn drain(self, id: IncarnationId) -> Result<()> {
+        let sql = "UPDATE orleans_silos SET draining = 1 WHERE cluster = ?1 AND id = ?2";
+        self.db.execute(sql, (self.cluster, encode(id))).map(drop)
+    }
+
+    /// Ends the incarnation unless its counter differs from `renewals`. Returns whether it is dead.
+    pub(crate) fn end(self, id: IncarnationId, renewals: Option<u64>) -> Result<bool> {
+        let sql = "UPDATE orleans_silos SET ended_at = unixepoch()
+                   WHERE cluster = ?1 AND id = ?2 AND ended_at IS NULL
+                     AND renewals = coalesce(?3, renewals)";
+        self.db.execute(
+            sql,
+            (self.cluster, encode(id), renewals.map(u64::cast_signed)),
+        )?;
+        Ok(!self.is_alive(id)?)
+    }
+
+    fn is_alive(self, id: IncarnationId) -> Result<bool> {
+        let sql = "SELECT 1 FROM orleans_silos WHERE cluster = ?1 AND id = ?2 AND ended_at IS NULL";
+        self.db
+            .prepare_cached(sql)?
+            .exists((self.cluster, encode(id)))
+    }
+
+    pub(crate) fn view(self, since: Cursor) -> Result<ClusterView> {
+        let cursor = Cursor::new(TIMELINE, self.revision()?);
+        let known = ClusterView::known_revision(since, cursor);
+        let mut changed = self.db.prepare_cached(
+            "SELECT interface, shard, owner, epoch FROM orleans_shards
+             INDEXED BY orleans_shards_by_revision WHERE cluster = ?1 AND revision > ?2",
+        )?;
+        let shards = changed.query_map((self.cluster, known), |row| {
+            let (interface, shard, owner, epoch): (String, _, Option<_>, _) = row.try_into()?;
+            Ok(ShardRecord::new(interface, shard, owner.map(decode), epoch))
+        })?;
+        Ok(ClusterView::new(
+            since,
+            cursor,
+            self.members()?,
+            shards.collect::<Result<_>>()?,
+        ))
+    }
+
+    fn members(self) -> Result<Vec<Member>> {
+        let mut hosted = self
+            .db
+            .prepare_cached("SELECT value ->> 0, value ->> 1 FROM json_each(?1)")?;
+        let mut alive = self.db.prepare_cached(
+            "SELECT id, lease_ms, address, draining, renewals, hosted FROM orleans_silos
+             WHERE cluster = ?1 AND ended_at IS NULL ORDER BY id",
+        )?;
+        let members = alive.query_map([self.cluster], |row| {
+            let mut member = Member::new(decode(row.get(0)?), Duration::from_millis(row.get(1)?));
+            member.address = row.get(2)?;
+            member.draining = row.get(3)?;
+            member.renewals = row.get(4)?;
+            let interfaces = hosted.query_map([row.get::<_, String>(5)?], |pair| {
+                Ok(Hosted::new(pair.get::<_, String>(0)?, pair.get(1)?))
+            })?;
+            member.interfaces = interfaces.collect::<Result<_>>()?;
+            Ok(member)
+        })?;
+        members.collect()
+    }
+
+    pub(crate) fn claim(
+        self,
+        owner: IncarnationId,
+        shards: &[ShardEpoch],
+    ) -> Result<Vec<ShardRecord>> {
+        if self.is_alive(owner)? {
+            let revision = self.next_revision()?;
+            for seen in shards {
+                let row = self.shard(seen)?;
+                let taken = match row.owner {
+                    Some(other) if other != owner => self.is_alive(other)?,
+                    _ => false,
+                };
+                if !taken && row.epoch == seen.epoch {
+                    self.hand_over(seen, Some(owner), revision)?;
+                }
+            }
+        }
+        shards.iter().map(|seen| self.shard(seen)).collect()
+    }
+
+    pub(crate) fn release(self, owner: IncarnationId, shards: &[ShardEpoch]) -> Result<()> {
+        let revision = self.next_revision()?;
+        for seen in shards {
+            let row = self.shard(seen)?;
+            if row.owner == Some(owner) && row.epoch == seen.epoch {
+                self.hand_over(seen, None, revision)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether `fence` holds. It goes on holding until the commit, as there is only one writer.
+    pub(crate) fn holds(self, interface: &str, fence: Fence) -> Result<bool> {
+        let mut held = self.db.prepare_cached(
+            "SELECT 1 FROM orleans_shards JOIN orleans_silos USING (cluster)
+             WHERE cluster = ?1 AND interface = ?2 AND shard = ?3 AND owner = ?4 AND epoch = ?5
+               AND id = ?4 AND ended_at IS NULL",
+        )?;
+        let (owner, epoch) = (encode(fence.owner), fence.epoch.cast_signed());
+        held.exists((self.cluster, interface, fence.shard, owner, epoch))
+    }
+
+    fn shard(self, seen: &ShardEpoch) -> Result<ShardRecord> {
+        let mut select = self.db.prepare_cached(
+            "SELECT owner, epoch FROM orleans_shards WHERE cluster = ?1 AND interface = ?2 AND shard = ?3",
+        )?;
+        let row = select.query_row((self.cluster, &seen.interface, seen.shard), |row| {
+            row.try_into()
+        });
+        let (owner, epoch): (Option<_>, _) = row.optional()?.unwrap_or((None, 0));
+        Ok(ShardRecord::new(
+            seen.interface.clone(),
+            seen.shard,
+            owner.map(decode),
+            epoch,
+        ))
+    }
+
+    fn hand_over(
+        self,
+        seen: &ShardEpoch,
+        owner: Option<IncarnationId>,
+        revision: u64,
+    ) -> Result<()> {
+        let sql = "REPLACE INTO orleans_shards VALUES (?1, ?2, ?3, ?4, ?5 + 1, ?6)";
+        let row = (
+            self.cluster,
+            &seen.interface,
+            seen.shard,
+            owner.map(encode),
+            seen.epoch,
+            revision,
+        );
+        self.db.prepare_cached(sql)?.execute(row).map(drop)
+    }
+
+    fn revision(self) -> Result<u64> {
+        let sql = "SELECT revision FROM orleans_clusters WHERE id = ?1";
+        self.db
+            .prepare_cached(sql)?
+            .query_row([self.cluster], |row| row.get(0))
+    }
+
+    fn next_revision(self) -> Result<u64> {
+        let sql =
+            "UPDATE orleans_clusters SET revision = revision + 1 WHERE id = ?1 RETURNING revision";
+        self.db.query_row(sql, [self.cluster], |row| row.get(0))
+    }
+}
