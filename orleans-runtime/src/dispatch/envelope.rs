@@ -153,8 +153,8 @@ impl Envelope {
 
     /// How much longer the caller will wait. `ledger` must be that of the call's target.
     #[inline]
-    pub(crate) fn time_left(&self, ledger: &Ledger) -> Duration {
-        let now = ledger.now();
+    pub(crate) fn time_left(&self, ledger: &Ledger, now: Instant) -> Duration {
+        let now = ledger.time(now);
         let deadline = self.0.deadline(|| ledger.default_deadline_from(now));
         Duration::from_nanos(deadline.saturating_sub(now))
     }

@@ -75,7 +75,7 @@ impl Ledger {
         ledger
     }
 
-    pub(super) fn now(&self) -> u64 {
+    pub(crate) fn now(&self) -> u64 {
         nanos(self.epoch.elapsed())
     }
 
@@ -88,11 +88,19 @@ impl Ledger {
     }
 
     pub(crate) fn deadline(&self, at: Instant) -> Deadline {
-        Deadline::At(nanos(at.saturating_duration_since(self.epoch)))
+        Deadline::At(self.time(at))
+    }
+
+    pub(super) fn time(&self, at: Instant) -> u64 {
+        nanos(at.saturating_duration_since(self.epoch))
     }
 
     pub(crate) fn deadline_in(&self, timeout: Duration) -> Deadline {
-        Deadline::At(self.now().saturating_add(nanos(timeout)))
+        Self::deadline_from(self.now(), timeout)
+    }
+
+    pub(crate) fn deadline_from(now: u64, timeout: Duration) -> Deadline {
+        Deadline::At(now.saturating_add(nanos(timeout)))
     }
 
     /// Stamps `deadline` if it is not yet, and gives it as a time, unless that never comes.

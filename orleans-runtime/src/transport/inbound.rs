@@ -18,8 +18,8 @@ use super::wire::{self, Field, Frame, Goodbye, ReplyWriter, Request};
 use super::{Limits, Peer};
 use crate::activation::contain;
 use crate::call::Headers;
-use crate::dispatch::{self, Hub, Outgoing, Pending, shutting_down};
-use crate::interface::{Interface, Method, Reply};
+use crate::dispatch::{self, Host, Hub, Ledger, Outgoing, Pending, shutting_down};
+use crate::interface::{Method, Reply};
 use crate::reference::decoding_for;
 
 /// Serves a connection until it ends, or until `leave` is cancelled and every call is answered.
@@ -32,7 +32,8 @@ pub(super) async fn serve(
     let mut inbound = Inbound {
         link: connected.link,
         calls: Calls {
-            hub,
+            read_at: hub.ledger.now(),
+            hub: hub.clone(),
             peer: Arc::new(connected.peer),
             limits,
             methods: Vec::new(),
@@ -49,7 +50,7 @@ pub(super) async fn serve(
         if let Poll::Ready(Some(())) = leaving.poll_next_unpin(cx) {
             inbound.say_goodbye(shutting_down());
         }
-        inbound.poll(cx)
+        inbound.poll(cx, &hub)
     });
     if let Err(cause) = served.await {
         let peer = inbound.calls.peer.addr();
@@ -74,8 +75,8 @@ struct Calls {
     hub: Arc<Hub>,
     peer: Arc<Peer>,
     limits: Limits,
-    /// What each index stands for. A name that is unknown here fails only the calls that use it.
-    methods: Vec<Result<(&'static Interface, &'static Method)>>,
+    /// The grain type and method for each index. A name that is unknown here fails only the calls that use it.
+    methods: Vec<Result<(u16, &'static Method)>>,
     waiting: Waiting<Call>,
     /// Each call's place in `waiting`, by id.
     places: HashMap<u64, usize>,
@@ -83,6 +84,8 @@ struct Calls {
     bytes: usize,
     /// One more than the greatest id that has been taken.
     next_id: u64,
+    /// When the latest bytes came, on the ledger's clock. Time-outs count from then.
+    read_at: u64,
     has_said_goodbye: bool,
 }
 
@@ -94,9 +97,9 @@ struct Call {
 }
 
 impl Inbound {
-    fn poll(&mut self, cx: &mut Context<'_>) -> Poll<Result<()>> {
+    fn poll(&mut self, cx: &mut Context<'_>, hub: &Arc<Hub>) -> Poll<Result<()>> {
         self.write_replies(cx);
-        self.read_requests(cx)?;
+        decoding_for(hub, || self.read_requests(cx))?;
         if self.link.keep_alive(cx)? {
             self.calls.shrink();
         }
@@ -146,10 +149,11 @@ impl Inbound {
             let stream = &mut self.link.stream;
             let Some((frame, len)) = wire::next_frame(stream.input.unread(), self.link.max_frame)?
             else {
-                match self.link.fill(cx, &mut reads)? {
-                    true => continue,
-                    false => break,
+                if !self.link.fill(cx, &mut reads)? {
+                    break;
                 }
+                self.calls.read_at = self.calls.hub.ledger.now();
+                continue;
             };
             match frame {
                 // The goodbye has told the peer that it won't run.
@@ -181,9 +185,9 @@ impl Inbound {
 
 impl Calls {
     fn define(&mut self, index: usize, interface: &str, method: &str) -> Result<()> {
-        let host = self.hub.host.as_ref().expect("only a silo listens");
+        let host = host(&self.hub);
         let meaning = match host.find(interface) {
-            Some(hosted) => (hosted.interface.method(method)).map(|it| (hosted.interface, it)),
+            Some(hosted) => (hosted.interface.method(method)).map(|it| (hosted.index, it)),
             None => Err(host.unknown_interface(interface)),
         };
         if index == self.methods.len() {
@@ -204,7 +208,7 @@ impl Calls {
         let meaning = self.methods.get(request.method).ok_or_else(undefined)?;
         self.next_id = request.id + 1;
         let made = (meaning.clone())
-            .and_then(|(interface, method)| self.make(request, bytes, interface, method));
+            .and_then(|(grain_type, method)| self.make(request, bytes, grain_type, method));
         if let Err(error) = made {
             ReplyWriter::new(out, request.id).failure(&error);
         }
@@ -215,7 +219,7 @@ impl Calls {
         &mut self,
         request: &Request<'_>,
         bytes: usize,
-        interface: &'static Interface,
+        grain_type: u16,
         method: &'static Method,
     ) -> Result<()> {
         self.check_room()?;
@@ -223,10 +227,11 @@ impl Calls {
         if message.len() > limit {
             return Err(wire::too_large("a message", message.len(), limit));
         }
-        let slot = self.hub.slot(interface, request.key.as_bytes());
+        let grain_type = &host(&self.hub).types[usize::from(grain_type)];
+        let slot = grain_type.slot(&self.hub, request.key.as_bytes(), 0);
         // The key of an active grain has passed this already.
         if !slot.life.is_active() {
-            (interface.check_key)(request.key)?;
+            (grain_type.interface.check_key)(request.key)?;
         }
         let mut headers = Headers::default();
         for field in request.fields() {
@@ -234,7 +239,7 @@ impl Calls {
                 headers.set(name.to_owned(), value.to_owned())?;
             }
         }
-        let arguments = decoding_for(&self.hub, || (method.arguments.decode)(message));
+        let arguments = (method.arguments.decode)(message);
         let outgoing = Outgoing {
             request: dispatch::Request {
                 method,
@@ -242,7 +247,7 @@ impl Calls {
                 one_way: request.one_way,
             },
             headers,
-            deadline: self.hub.ledger.deadline_in(request.timeout),
+            deadline: Ledger::deadline_from(self.read_at, request.timeout),
             waiter: None,
             peer: (!self.hub.filters.is_empty()).then(|| self.peer.clone()),
         };
@@ -286,6 +291,10 @@ impl Calls {
         self.places.shrink_to(2 * self.places.len());
         self.waiting.shrink();
     }
+}
+
+fn host(hub: &Hub) -> &Host {
+    hub.host.as_ref().expect("only a silo listens")
 }
 
 fn write_reply(link: &mut Link, id: u64, method: &Method, reply: &Reply) {

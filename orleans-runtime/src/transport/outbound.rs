@@ -1,5 +1,6 @@
 //! The connecting end of a connection: it sends requests and hands out their replies.
 
+use std::cell::LazyCell;
 use std::future::poll_fn;
 use std::net::SocketAddr;
 use std::ptr;
@@ -7,6 +8,7 @@ use std::task::{Context, Poll};
 
 use foldhash::HashMap;
 use orleans_core::{Error, ErrorKind, Outcome, Result};
+use tokio::time::Instant;
 
 use super::handshake::Connected;
 use super::link::Link;
@@ -15,6 +17,12 @@ use super::wire::{self, Frame, Goodbye, RequestWriter};
 use crate::dispatch::expired_unanswered;
 use crate::interface::{Codec, Interface, Method, Reply};
 use crate::reference::decoding_for;
+
+/// Replies are handed out in about this many batches. If they all went at once, the next calls would
+/// too, and client and silo would take turns to be idle.
+const BATCHES: usize = 4;
+/// Smaller batches would not pay for their system calls.
+const LEAST_BATCH: usize = 28;
 
 /// Sends the calls of `outbox` until the connection takes no more, and returns the reason.
 ///
@@ -27,7 +35,6 @@ pub(crate) async fn serve(connected: Connected, outbox: &mut Outbox) -> Result<E
         in_flight: HashMap::default(),
         methods: HashMap::default(),
         next_id: 0,
-        callers_woken: 0,
     };
     match poll_fn(|cx| outbound.poll(cx, outbox)).await {
         End::Unwanted => {
@@ -57,8 +64,6 @@ struct Outbound {
     /// The index that the peer knows a method by, for the addresses of it and its interface.
     methods: HashMap<(usize, usize), usize>,
     next_id: u64,
-    /// How many callers have been given a reply since requests last went out.
-    callers_woken: usize,
 }
 
 enum End {
@@ -81,43 +86,42 @@ impl Outbound {
 
     /// Does what there is to do, and leaves the task set to be woken when there is more.
     fn step(&mut self, cx: &mut Context<'_>, outbox: &mut Outbox) -> Result<(), End> {
-        self.read_replies(cx)?;
-        let arrivals = match outbox.receive(cx) {
-            Err(Unwanted) if self.in_flight.is_empty() => return Err(End::Unwanted),
-            arrivals => arrivals.unwrap_or(0),
-        };
-        if arrivals > 0 && arrivals < std::mem::take(&mut self.callers_woken) {
-            // Tokio runs us as soon as one caller has made its next call. Going to the back of the
-            // run queue lets the other woken callers, and only those, share its write.
-            cx.waker().wake_by_ref();
-            return Ok(());
+        if outbox.receive(cx).is_err() && self.in_flight.is_empty() {
+            return Err(End::Unwanted);
         }
         if outbox.discard_cancelled(cx, self.in_flight.len()) {
             self.cancel_abandoned();
         }
         outbox.admit(self.in_flight.len(), |_| Ok(()));
+        let now = LazyCell::new(Instant::now);
         while !self.link.stream.output.is_full()
             && let Some(call) = outbox.next(self.in_flight.len())
         {
-            self.send(call);
+            self.send(call, *now);
         }
         if self.link.keep_alive(cx)? {
             outbox.shrink();
             self.in_flight.shrink_to(2 * self.in_flight.len());
         }
-        self.link.flush(cx)?;
-        if !self.link.stream.output.is_full() && outbox.has_next(self.in_flight.len()) {
+        let flushed = self.link.flush(cx);
+        // Even after a failed write, since the peer may have said goodbye first.
+        let callers_woken = self.read_replies(cx)?;
+        flushed?;
+        let can_send = !self.link.stream.output.is_full() && outbox.has_next(self.in_flight.len());
+        // Tokio would run us as soon as the first of those callers made its next call. Going to the
+        // back of the run queue instead lets the calls of all of them share one write.
+        if can_send || callers_woken > 1 {
             cx.waker().wake_by_ref();
         }
         Ok(())
     }
 
-    fn send(&mut self, Outcall { target, envelope }: Outcall) {
+    fn send(&mut self, Outcall { target, envelope }: Outcall, now: Instant) {
         let Some(envelope) = envelope.start(target.ledger()) else {
             return;
         };
         let call = Outcall { target, envelope };
-        match self.write_request(&call) {
+        match self.write_request(&call, now) {
             Ok(()) => {
                 self.in_flight.insert(self.next_id, call);
                 self.next_id += 1;
@@ -129,7 +133,11 @@ impl Outbound {
         }
     }
 
-    fn write_request(&mut self, Outcall { target, envelope }: &Outcall) -> Result<()> {
+    fn write_request(
+        &mut self,
+        Outcall { target, envelope }: &Outcall,
+        now: Instant,
+    ) -> Result<()> {
         let request = envelope.request().expect("only requests are routed");
         let method = self.index_of(target.interface(), request.method)?;
         let mut writer = RequestWriter::new(
@@ -137,7 +145,7 @@ impl Outbound {
             self.next_id,
             request.one_way,
             method,
-            envelope.time_left(target.ledger()),
+            envelope.time_left(target.ledger(), now),
             target.key(),
         )?;
         for (name, value) in envelope.headers().iter() {
@@ -166,29 +174,39 @@ impl Outbound {
         Ok(index)
     }
 
-    fn read_replies(&mut self, cx: &mut Context<'_>) -> Result<(), End> {
-        let mut reads = 0;
-        loop {
-            while let Some((frame, len)) =
-                wire::next_frame(self.link.stream.input.unread(), self.link.max_frame)?
-            {
-                let goodbye = match frame {
-                    Frame::Heartbeat => None,
-                    Frame::Goodbye(goodbye) => Some(goodbye),
-                    reply => {
-                        self.callers_woken += usize::from(deliver(&mut self.in_flight, reply)?);
-                        None
-                    }
-                };
-                self.link.stream.input.consume(len);
-                if let Some(goodbye) = goodbye {
+    /// Hands out a batch of replies, and gives their number.
+    fn read_replies(&mut self, cx: &mut Context<'_>) -> Result<usize, End> {
+        // All the calls of one outbox are from one hub. With no call there is nothing to decode.
+        let call = self.in_flight.values().next();
+        match call.map(|call| call.target.hub().clone()) {
+            Some(hub) => decoding_for(&hub, || self.deliver_batch(cx)),
+            None => self.deliver_batch(cx),
+        }
+    }
+
+    fn deliver_batch(&mut self, cx: &mut Context<'_>) -> Result<usize, End> {
+        let batch = LEAST_BATCH.max(self.in_flight.len() / BATCHES);
+        let (mut reads, mut delivered) = (0, 0);
+        while delivered < batch {
+            let input = &mut self.link.stream.input;
+            let Some((frame, len)) = wire::next_frame(input.unread(), self.link.max_frame)? else {
+                if !self.link.fill(cx, &mut reads)? {
+                    return Ok(delivered);
+                }
+                continue;
+            };
+            match frame {
+                Frame::Heartbeat => {}
+                Frame::Goodbye(goodbye) => {
+                    input.consume(len);
                     return Err(End::Goodbye(goodbye));
                 }
+                reply => delivered += usize::from(deliver(&mut self.in_flight, reply)?),
             }
-            if !self.link.fill(cx, &mut reads)? {
-                return Ok(());
-            }
+            input.consume(len);
         }
+        cx.waker().wake_by_ref();
+        Ok(delivered)
     }
 
     /// Tells the peer of the calls that nobody waits for any more, and forgets them.
@@ -244,12 +262,12 @@ fn deliver(in_flight: &mut HashMap<u64, Outcall>, frame: Frame<'_>) -> Result<bo
     else {
         return Err(wire::violation("the silo sent a frame that is not a reply"));
     };
-    let Some(Outcall { target, envelope }) = in_flight.remove(&id) else {
+    let Some(Outcall { envelope, .. }) = in_flight.remove(&id) else {
         return Ok(false);
     };
     let method = envelope.request().expect("only requests are routed").method;
     let decode = |codec: Codec, message| {
-        let decoded = decoding_for(target.hub(), || (codec.decode)(message));
+        let decoded = (codec.decode)(message);
         decoded.map_err(|error| error.context("the result").with_outcome(Outcome::Ran))
     };
     let reply = match frame {

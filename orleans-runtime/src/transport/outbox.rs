@@ -117,14 +117,14 @@ impl Outbox {
         calls.rev().for_each(|call| self.queue.push_front(call));
     }
 
-    /// Empties the channel, and gives the number of calls that now await [`Self::admit`].
-    pub(super) fn receive(&mut self, cx: &mut Context<'_>) -> Result<usize, Unwanted> {
+    /// Empties the channel. What was in it then awaits [`Self::admit`].
+    pub(super) fn receive(&mut self, cx: &mut Context<'_>) -> Result<(), Unwanted> {
         loop {
             match (self.channel).poll_recv_many(cx, &mut self.arrivals, usize::MAX) {
                 Poll::Ready(0) if self.arrivals.is_empty() && self.queue.is_empty() => {
                     return Err(Unwanted);
                 }
-                Poll::Ready(0) | Poll::Pending => return Ok(self.arrivals.len()),
+                Poll::Ready(0) | Poll::Pending => return Ok(()),
                 Poll::Ready(_) => {}
             }
         }

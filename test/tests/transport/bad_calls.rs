@@ -45,6 +45,19 @@ async fn a_client_and_a_silo_that_disagree_are_told_how() {
 }
 
 #[tokio::test]
+async fn a_key_in_any_but_its_one_spelling_is_refused() {
+    #[orleans::interface(name = "probe", key = (u64, u64))]
+    trait Paired {
+        async fn count(&mut self) -> u64;
+    }
+
+    let host = Host::start().await;
+    let client = Client::connect(host.addr).await.unwrap();
+    let paired = client.grain::<PairedRef>((1_u64, 2_u64));
+    assert_fails(paired.count().await, Codec, NotRun, "invalid key `1/2`");
+}
+
+#[tokio::test]
 async fn what_is_nested_too_deeply_is_not_sent() {
     let host = Host::start().await;
     let probe = host.probe().await;

@@ -6,7 +6,7 @@ use orleans::SiloConfig;
 use orleans::prelude::*;
 use tokio::io::AsyncWriteExt;
 
-use crate::probe::{Host, assert_fails, probe, soon};
+use crate::probe::{Host, PATIENCE, assert_fails, probe, soon};
 use crate::raw::{self, CALL, CLIENT, PREAMBLE, Raw, VALUE, frame};
 
 const BRIEF: Duration = Duration::from_millis(500);
@@ -124,7 +124,8 @@ async fn a_client_names_what_it_found_in_place_of_a_silo() {
             raw.send(answer).await;
             raw
         };
-        let client = Client::builder().address(addr).connect_timeout(2 * BRIEF);
+        let patience = if answer.is_empty() { BRIEF } else { PATIENCE };
+        let client = Client::builder().address(addr).connect_timeout(patience);
         let (client, _raw) = tokio::join!(client.connect(), impostor);
         assert_fails(client, kind, Outcome::NotRun, fault);
     }

@@ -88,3 +88,11 @@ async fn a_frame_may_come_a_byte_at_a_time_and_an_index_be_redefined() {
         assert_eq!(raw.expect(VALUE).await, reply);
     }
 }
+
+#[tokio::test]
+async fn a_reference_is_ready_to_call_at_either_end() {
+    let host = Host::start().await;
+    let client = Client::connect(host.addr).await.unwrap();
+    let other = client.grain::<ProbeRef>("a").visit(client.grain("b/c"));
+    assert_eq!(other.await.unwrap().count().await.unwrap(), 2);
+}

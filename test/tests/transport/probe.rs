@@ -23,6 +23,8 @@ pub trait Probe {
     async fn nest(&self, value: Nest, deeper: usize) -> Nest;
     async fn refuse(&self, code: u8) -> Result<(), CallError<u8>>;
     async fn header(&self, name: String) -> Option<String>;
+    /// Calls `other`, and gives it back.
+    async fn visit(&self, other: ProbeRef) -> Result<ProbeRef>;
     /// Returns once the gate is open.
     async fn hold(&self, ballast: Bytes);
     async fn until_cancelled(&self);
@@ -40,6 +42,7 @@ impl Nest {
 /// What the grains of one silo have seen.
 #[derive(Default)]
 pub struct Seen {
+    pub counted: usize,
     pub held: usize,
     pub cancelled: usize,
     pub gate_is_open: bool,
@@ -51,6 +54,10 @@ pub struct Scene(watch::Sender<Seen>);
 impl Scene {
     pub fn open_gate(&self) {
         self.0.send_modify(|seen| seen.gate_is_open = true);
+    }
+
+    pub fn counted(&self) -> usize {
+        self.0.borrow().counted
     }
 
     pub fn held(&self) -> usize {
@@ -78,6 +85,7 @@ impl Grain for ProbeGrain {
 
 impl Probe for ProbeGrain {
     async fn count(&mut self) -> u64 {
+        self.scene.0.send_modify(|seen| seen.counted += 1);
         self.count += 1;
         self.count
     }
@@ -100,6 +108,11 @@ impl Probe for ProbeGrain {
 
     async fn header(&self, name: String) -> Option<String> {
         orleans::call::header(&name).map(|value| value.to_string())
+    }
+
+    async fn visit(&self, other: ProbeRef) -> Result<ProbeRef> {
+        other.count().await?;
+        Ok(other)
     }
 
     async fn hold(&self, _ballast: Bytes) {

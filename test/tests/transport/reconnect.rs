@@ -8,7 +8,7 @@ use orleans::SiloConfig;
 use orleans::prelude::*;
 use tokio::net::TcpSocket;
 
-use crate::probe::{Host, assert_fails, probe, soon};
+use crate::probe::{Host, PATIENCE, ProbeRef, Scene, assert_fails, probe, soon};
 use crate::raw::{self, CALL, GOODBYE, Raw, VALUE, frame};
 
 use ErrorKind::{Config, ShuttingDown, Unavailable};
@@ -173,4 +173,34 @@ async fn dropping_a_clients_runtime_fails_its_callers() {
     runtime.shutdown_background();
     assert_fails(soon(call).await.unwrap(), ShuttingDown, Unknown, "probe");
     assert_fails(soon(probe.count()).await, ShuttingDown, NotRun, "probe");
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn under_load_every_call_runs_once_or_is_known_not_to_have() {
+    let mut hosts = Vec::new();
+    for _ in 0..4 {
+        hosts.push(Host::start().await);
+    }
+    let scenes: Vec<_> = hosts.iter().map(|host| host.scene.clone()).collect();
+    let client = Client::builder().addresses(hosts.iter().map(|host| host.addr));
+    let client = client.connect().await.unwrap();
+    let caller = async |probe: ProbeRef| {
+        let mut answered = 0;
+        loop {
+            match probe.count().timeout(PATIENCE).await {
+                Ok(_) => answered += 1,
+                Err(error) if error.outcome() != NotRun => panic!("{error:?}"),
+                Err(error) if error.kind() == Unavailable => return answered,
+                Err(error) => assert_eq!(error.kind(), ShuttingDown, "{error}"),
+            }
+        }
+    };
+    let callers = (0..50).map(|key| tokio::spawn(caller(client.grain(key.to_string()))));
+    let callers = join_all(callers);
+    for host in hosts {
+        host.scene.until(|seen| seen.counted > 1000).await;
+        host.silo.shutdown().await.unwrap();
+    }
+    let answered: usize = callers.await.into_iter().map(Result::unwrap).sum();
+    assert_eq!(answered, scenes.iter().map(Scene::counted).sum::<usize>());
 }

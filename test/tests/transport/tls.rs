@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use orleans::Tls;
 use orleans::prelude::*;
+use orleans::{Filter, FilteredCall, Tls};
 use rcgen::ExtendedKeyUsagePurpose::{self, ClientAuth, ServerAuth};
 use rcgen::{BasicConstraints, Certificate, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
 use tokio::net::TcpStream;
@@ -94,6 +94,32 @@ async fn calls_of_any_size_cross_tls() {
         let data = Bytes::from(vec![7; len]);
         assert!(probe.echo(data.clone()).await.unwrap() == data);
     }
+}
+
+#[tokio::test]
+async fn a_filter_knows_who_is_calling() {
+    struct OnlyBilling;
+
+    #[orleans::async_trait]
+    impl Filter for OnlyBilling {
+        async fn incoming(&self, call: FilteredCall<'_>) -> Result<()> {
+            let peer = call.peer().unwrap();
+            assert!(!peer.is_silo() && peer.certificate().is_some());
+            if !peer.names().eq(["billing.test"]) {
+                return Err(Error::denied("only billing may call"));
+            }
+            call.proceed().await
+        }
+    }
+
+    let authority = Authority::new();
+    let silo = Silo::builder().listen("127.0.0.1:0").filter(OnlyBilling);
+    let host = Host::from(silo.tls(authority.tls(authority.silo()))).await;
+    let other = authority.tls(authority.issue("other.test", &[ClientAuth]));
+    let refused = probe(connect(&host, other).await).count().await;
+    assert_fails(refused, Denied, NotRun, "only billing");
+    let billing = probe(connect(&host, authority.tls(authority.client())).await);
+    assert_eq!(billing.count().await.unwrap(), 1);
 }
 
 #[tokio::test]
