@@ -7,6 +7,9 @@
 //!
 //! - On the ring, the push and the read are `SeqCst`, and the consumer fences between its steps.
 //! - Behind a lock, the push and the look both take it, so one of them comes wholly first.
+//!
+//! The producer that sets the flag owes the wake-up. Until it pays, a sleeping consumer sleeps on,
+//! though anyone else who pops gets every item.
 
 use std::collections::VecDeque;
 use std::sync::Arc;

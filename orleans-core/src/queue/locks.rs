@@ -6,7 +6,7 @@ use std::sync::PoisonError;
 use super::mutex::{Contentions, Mutex};
 use super::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use super::sync::atomic::{AtomicBool, AtomicU8};
-use super::sync::{Condvar, UnsafeCell, spin};
+use super::sync::{Condvar, UnsafeCell, back_off, spin};
 
 /// A lock around a `T` that counts the acquisitions whose first try failed.
 pub trait Lock<T> {
@@ -90,11 +90,6 @@ impl<P: Protocol, T> Lock<T> for Guarded<P, T> {
         self.value
             .with_mut(|value| critical(unsafe { &mut *value }))
     }
-}
-
-/// How long to pause between looks: doubling, so that waiters leave the holder its cache line.
-fn back_off() -> impl Iterator<Item = u32> {
-    std::iter::successors(Some(1), |pauses| Some((pauses * 2).min(64)))
 }
 
 pub struct Spin<const TESTS_FIRST: bool> {

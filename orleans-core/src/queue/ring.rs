@@ -4,7 +4,7 @@
 //! a producer paused at any point of a push holds nothing that anyone else needs.
 //!
 //! **The consumer is wait-free.** Any thread may take the role, one at a time, and holds it only
-//! while it pops.
+//! while it pops. A consumer paused inside a pop does keep other consumers out.
 #![allow(unsafe_code)]
 
 use std::marker::PhantomData;
@@ -15,7 +15,7 @@ use crossbeam_utils::CachePadded;
 
 use super::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use super::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize};
-use super::sync::may_pause;
+use super::sync::{back_off, may_pause, spin};
 
 /// A lock-free first-in, first-out ring.
 pub struct Ring<T> {
@@ -105,6 +105,7 @@ impl<T> Ring<T> {
     #[cold]
     fn search(&self, mut position: usize, item: *mut T) -> bool {
         self.tail.retries.fetch_add(1, Relaxed);
+        let mut pauses = back_off();
         loop {
             may_pause("ring: searching");
             // The head is read before the slot. If it shows that the previous lap has left the
@@ -124,8 +125,26 @@ impl<T> Ring<T> {
             if is_vacant && self.fill(position, item) {
                 return true;
             }
-            position = position.wrapping_add(1);
+            position = self.step_past(position, &mut pauses);
         }
+    }
+
+    /// Gives the next position to try, now that `lost` is known to be filled.
+    fn step_past(&self, lost: usize, pauses: &mut impl Iterator<Item = u32>) -> usize {
+        let next = lost.wrapping_add(1);
+        // Acquire pairs with the store in `fill`.
+        let newer_hint = || {
+            let hint = self.tail.hint.load(Acquire);
+            (hint.wrapping_sub(next).cast_signed() >= 0).then_some(hint)
+        };
+        if newer_hint().is_none() {
+            return next;
+        }
+        // Another producer is pushing right now. Chasing it would slow both, so it gets the cache
+        // line to itself for a moment. This waits for nothing that the other must do.
+        may_pause("ring: backing off");
+        spin(pauses.next().unwrap_or(0));
+        newer_hint().unwrap_or(next)
     }
 
     /// Takes the oldest item. Gives `None` if there is none, or if another thread is popping.

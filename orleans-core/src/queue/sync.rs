@@ -7,6 +7,11 @@ pub(super) use std::sync as primitives;
 
 pub(super) use primitives::{Condvar, atomic};
 
+/// How long to pause between looks: doubling, so that losers leave the winner its cache line.
+pub(super) fn back_off() -> impl Iterator<Item = u32> {
+    std::iter::successors(Some(1), |pauses| Some((pauses * 2).min(64)))
+}
+
 /// Busy-waits for `pauses` of the processor's spin hint.
 #[inline]
 pub(super) fn spin(pauses: u32) {

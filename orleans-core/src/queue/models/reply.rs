@@ -1,10 +1,12 @@
+use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::task::{Wake, Waker};
 
+use loom::sync::atomic::AtomicBool;
 use loom::thread::{self, JoinHandle};
 
-use super::check;
+use super::{check, spawn};
 use crate::queue::{Callee, Caller, Deadline, Progress, ReplySlot, Spare, Sweep};
 
 /// Counts in plain atomics, which give the model no ordering that the cell does not.
@@ -85,6 +87,25 @@ fn a_poll_sees_the_reply_or_is_woken() {
             expect_reply(caller, &task, serve(callee));
         });
     }
+}
+
+/// Loom does not find this order by itself, so a flag that orders nothing forces it.
+#[test]
+fn a_poll_after_the_finish_sees_the_reply_without_a_wake() {
+    check(5, || {
+        let (caller, mut callee) = Spare::new(0).open(Deadline::Unstamped, None);
+        let is_over = Rc::new(AtomicBool::new(false));
+        let server = spawn(&is_over, move |is_over| {
+            *callee = 7;
+            drop(callee);
+            is_over.store(true, Relaxed);
+        });
+        while !is_over.load(Relaxed) {
+            thread::yield_now();
+        }
+        assert_eq!(*finished(poll(caller, &task())), 7);
+        server.join().unwrap();
+    });
 }
 
 #[test]

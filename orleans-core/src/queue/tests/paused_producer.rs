@@ -24,9 +24,10 @@ pub(in crate::queue) fn reach(point: &'static str) {
     TRAP.with_borrow_mut(|armed| match armed {
         Some(trap) if trap.points_to_pass > 0 => trap.points_to_pass -= 1,
         Some(trap) => {
-            trap.paused.send(point).unwrap();
-            let _ = trap.resume.recv();
-            *armed = None;
+            let _ = trap.paused.send(point);
+            if trap.resume.recv().is_err() {
+                *armed = None;
+            }
         }
         None => {}
     });
@@ -34,6 +35,7 @@ pub(in crate::queue) fn reach(point: &'static str) {
 
 struct PausedPush {
     point: &'static str,
+    has_paused: Receiver<&'static str>,
     resume: Sender<()>,
     thread: JoinHandle<Rouse>,
 }
@@ -57,9 +59,16 @@ impl PausedPush {
         let point = has_paused.recv().ok()?;
         Some(Self {
             point,
+            has_paused,
             resume,
             thread,
         })
+    }
+
+    /// Lets it run to the next point.
+    fn step(&mut self) {
+        self.resume.send(()).unwrap();
+        self.point = self.has_paused.recv().unwrap();
     }
 
     fn finish(self) -> Rouse {
@@ -133,4 +142,24 @@ fn a_producer_paused_anywhere_in_a_push_holds_nobody_up() {
         "ring: searching",
     ];
     assert_eq!(points, BTreeSet::from(every_point));
+}
+
+/// Only a push that has lost a race backs off, so this point takes a rival to reach.
+#[test]
+fn a_producer_paused_while_backing_off_holds_nobody_up() {
+    let lane = Arc::new(Lane::new(CAPACITY));
+    let mut loser = PausedPush::start(&lane, 99, 0).unwrap();
+    assert_eq!(lane.push(Arc::new(0)), Rouse::Consumer);
+    while loser.point != "ring: backing off" {
+        loser.step();
+    }
+    let mut arrived = Vec::new();
+    drain(&lane, &mut arrived);
+    for item in 1..3 * CAPACITY {
+        assert_eq!(lane.push(Arc::new(item)), Rouse::Consumer);
+        drain(&lane, &mut arrived);
+    }
+    assert_eq!(arrived, Vec::from_iter(0..3 * CAPACITY));
+    assert_eq!(loser.finish(), Rouse::Consumer);
+    assert_eq!(lane.pop().as_deref(), Some(&99));
 }
