@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 
 use crate::report::{Output, Report, printable};
-use crate::{activate, compare, counts, fanout, hog, ping};
+use crate::{activate, compare, counts, fanout, hog, ping, queues};
 
 /// Benchmarks of Orleans for Rust.
 #[derive(Debug, Parser)]
@@ -32,6 +32,8 @@ enum Command {
     Fanout(fanout::Args),
     /// The latency of quiet grains beside one that blocks its thread
     Hog(hog::Args),
+    /// The ring against locks and other queues, as producers outnumber cores
+    Queues(queues::Args),
     /// Describe this machine as the reports do
     Machine(Output),
     /// Run slices of concurrent-ping on command, for compare
@@ -40,6 +42,9 @@ enum Command {
     /// Take one measurement, for activate
     #[command(hide = true)]
     Probe(activate::probe::Args),
+    /// Keep a core busy until standard input closes, for queues
+    #[command(hide = true)]
+    BusyProcess,
 }
 
 impl Command {
@@ -52,6 +57,8 @@ impl Command {
             Self::Activate(args) => activate::run(&args)?,
             Self::Fanout(args) => fanout::run(&args)?,
             Self::Hog(args) => hog::run(&args)?,
+            Self::Queues(args) => queues::run(args)?,
+            Self::BusyProcess => queues::spin_until_orphaned()?,
             Self::Slices(settings) => compare::serve(&settings)?,
             Self::Probe(args) => activate::probe::run(&args)?,
             Self::Machine(output) => output.publish(&Report::new("Machine"))?,

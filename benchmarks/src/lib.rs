@@ -16,6 +16,7 @@ pub mod load;
 pub mod machine;
 pub mod ping;
 pub mod progress;
+mod queues;
 pub mod report;
 pub mod rounds;
 pub mod silo;

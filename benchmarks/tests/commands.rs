@@ -187,3 +187,25 @@ fn bad_input_is_named_and_ends_with_status_two() {
         );
     }
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn every_queue_carries_items_in_every_scenario() {
+    let flags = "--producers 3 --rounds 1 --slice-ms 5 --capacity 600";
+    let report = report(&format!("queues {flags}"), 0);
+    assert_eq!(rows(&report).len(), 7 * 3 * 2 * 2);
+    for row in rows(&report) {
+        assert!(number(row, "items") > 0.0, "{row}");
+        let is_ours = row["queue"] != "crossbeam" && row["queue"] != "tokio";
+        assert_eq!(row["contentions"].is_u64(), is_ours, "{row}");
+        if row["load"] == "light" {
+            assert_eq!(row["items"], 50, "{row}");
+            assert!(number(row, "p50_us") <= number(row, "p99_us"), "{row}");
+        }
+    }
+}
+
+#[test]
+fn a_busy_process_ends_when_its_parents_pipe_closes() {
+    assert!(bench("busy-process").status.success());
+}
