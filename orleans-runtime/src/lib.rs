@@ -13,6 +13,7 @@ mod grain;
 mod interface;
 mod observe;
 mod reference;
+mod settings;
 mod silo;
 mod transport;
 mod updates;
@@ -35,4 +36,10 @@ pub mod __private {
     pub use crate::activation::TurnFuture;
     pub use crate::interface::{Argument, Dispatch, Interface, Invocation, Method, Value};
     pub use crate::reference::Reference;
+    pub use crate::silo::Preset;
+
+    /// Settings by name, for `orleans::host`.
+    pub mod settings {
+        pub use crate::settings::*;
+    }
 }

@@ -37,6 +37,9 @@
 //!
 //! This project is independent of Microsoft's Orleans, and not wire-compatible with it.
 
+#[cfg(feature = "host")]
+mod host;
+
 pub use async_trait::async_trait;
 pub use orleans_core::key::{IntoKey, Key, KeyReader, KeyWriter};
 pub use orleans_core::queue::QueueKind;
@@ -51,6 +54,9 @@ pub use orleans_runtime::{
     Stats, Timer, Tls, Turn, Updates, call,
 };
 pub use uuid::Uuid;
+
+#[cfg(feature = "host")]
+pub use self::host::host;
 
 /// What nearly every program with grains needs.
 pub mod prelude {

@@ -1,5 +1,7 @@
 //! Describing and starting a silo.
 
+mod preset;
+
 use std::any::{Any, TypeId};
 use std::fmt;
 use std::path::PathBuf;
@@ -11,6 +13,7 @@ use orleans_core::store::Store;
 use orleans_core::{Error, ErrorKind, Result};
 use tokio_util::sync::CancellationToken;
 
+pub use self::preset::Preset;
 use super::shutdown::{self, StopOnDrop};
 use super::{Silo, SiloConfig, check_range};
 use crate::activation::{collect_idle, detect_deadlocks};
@@ -26,6 +29,8 @@ use crate::{Address, Filter, Grain, Tls};
 #[must_use]
 pub struct SiloBuilder {
     grains: Vec<fn(u16, &Contentions) -> GrainType>,
+    /// By interface, in place of the grain's own.
+    options: HashMap<&'static str, crate::GrainOptions>,
     services: HashMap<TypeId, Arc<dyn Any + Send + Sync>>,
     filters: Vec<Arc<dyn Filter>>,
     config: SiloConfig,
@@ -150,6 +155,9 @@ impl SiloBuilder {
             let counters = || MethodCounters::for_methods_of(grain_type.interface);
             grain_type.counters = self.config.method_stats.then(counters);
             let name = grain_type.interface.name;
+            if let Some(options) = self.options.get(name) {
+                grain_type.options = options.clone();
+            }
             if !names.insert(name) {
                 let message = format_args!("two types of grain host the interface `{name}`");
                 return Err(Error::not_run(ErrorKind::Config, message));

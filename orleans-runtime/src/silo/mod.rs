@@ -13,7 +13,7 @@ use orleans_core::Result;
 use tokio::task::JoinHandle;
 use tokio_util::sync::DropGuard;
 
-pub use self::builder::SiloBuilder;
+pub use self::builder::{Preset, SiloBuilder};
 pub use self::config::SiloConfig;
 pub(crate) use self::config::check_range;
 pub use self::stats::{MailboxStats, Stats};
