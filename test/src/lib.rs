@@ -1,1 +1,3 @@
 //! Tests of Orleans for Rust across crates and processes.
+
+pub mod hosted;
