@@ -69,6 +69,7 @@ pub async fn run<S: Store>(open: impl AsyncFn(&str) -> S) {
                 stranger: Arc::new(open(&name.to_uppercase()).await),
             };
             Box::pin($case(&cluster)).await;
+            drop(cluster);
         )*};
     }
     cases! {

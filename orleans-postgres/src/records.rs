@@ -1,0 +1,333 @@
+//! The statements on state and reminders.
+//!
+//! Rows are looked up by `LATERAL` subqueries, which keeps both the index and the order of locks.
+
+use orleans_core::store::{
+    DueQuery, Fence, RecordKey, ReminderChange, ReminderRecord, ReminderWrite, StateRecord,
+    StateReload, StateValue, StateWrite, Verdict,
+};
+use orleans_core::{Error, Outcome, Result};
+use tokio_postgres::Row;
+
+use crate::PostgresStore;
+use crate::batch::{Batch, Shape, array};
+use crate::membership::encode;
+use crate::pool::{Parameters, column, number};
+
+/// Begins a statement with `input`, the rows, and `held`, those whose fence holds. `FOR SHARE` is
+/// what keeps a claim from committing before this does; reading the epoch would not.
+macro_rules! fenced {
+    ($arrays:literal, $columns:literal, $rest:literal) => {
+        concat!(
+            "WITH input AS (
+                 SELECT * FROM unnest($2::text[], $3::bytea[], $4::bytea[], $5::bigint[], $6::bytea[], $7::bigint[]", $arrays, ")
+                 WITH ORDINALITY i (interface, key, name, shard, owner, epoch", $columns, ", n)
+             ), held AS MATERIALIZED (
+                 SELECT i.* FROM input i, LATERAL (
+                     SELECT FROM orleans_shards s
+                     WHERE s.cluster = $1 AND s.interface = i.interface AND s.shard = i.shard
+                       AND s.owner = i.owner AND s.epoch = i.epoch
+                       AND s.owner = ANY (ARRAY(SELECT id FROM orleans_silos WHERE cluster = $1 AND ended_at IS NULL))
+                     FOR SHARE) fence
+             ), ", $rest
+        )
+    };
+}
+
+const LOAD: &str = "
+    SELECT coalesce(s.version, 0), s.format, s.value
+    FROM unnest($2::text[], $3::bytea[], $4::bytea[]) WITH ORDINALITY i (interface, key, name, n)
+    LEFT JOIN LATERAL (
+        SELECT * FROM orleans_states s
+        WHERE s.cluster = $1 AND s.interface = i.interface AND s.key = i.key AND s.name = i.name OFFSET 0
+    ) s ON true ORDER BY n";
+
+const RELOAD: &str = fenced!("", "",
+    "done AS (
+         INSERT INTO orleans_states AS s SELECT $1, interface, key, name, 1, 0, NULL FROM held
+         ON CONFLICT (cluster, interface, key, name) DO UPDATE SET version = s.version + 1
+         RETURNING *)
+     SELECT d.version, d.format, d.value FROM input LEFT JOIN done d USING (interface, key, name) ORDER BY n");
+
+const WRITE: &str = fenced!(", $8::bigint[], $9::bigint[], $10::bytea[]", ", version, format, value",
+    "done AS (
+         INSERT INTO orleans_states AS s
+         SELECT $1, interface, key, name, version, format, value FROM held h
+         WHERE version = 1 OR EXISTS (
+             SELECT FROM orleans_states s
+             WHERE s.cluster = $1 AND s.interface = h.interface AND s.key = h.key AND s.name = h.name OFFSET 0)
+         ON CONFLICT (cluster, interface, key, name) DO UPDATE
+         SET version = excluded.version, format = excluded.format, value = excluded.value
+         WHERE s.version + 1 = excluded.version
+         RETURNING interface, key, name)
+     SELECT n IN (SELECT n FROM held), (interface, key, name) IN (SELECT * FROM done), version
+     FROM input ORDER BY n");
+
+/// A row with a schedule sets. One without a generation cancels. The others advance.
+const REMIND: &str = fenced!(", $8::bigint[], $9::bigint[], $10::bigint[], $11::bytea[]", ", generation, due, next, schedule",
+    "in_order AS (
+         INSERT INTO orleans_handles AS h VALUES ($12, $13, now())
+         ON CONFLICT (handle) DO UPDATE SET batch = $13, used_at = now() WHERE h.batch < $13 RETURNING 1
+     ), allowed AS MATERIALIZED (
+         SELECT * FROM held WHERE EXISTS (SELECT FROM in_order)
+     ), old AS MATERIALIZED (
+         SELECT a.n, a.next, r.* FROM allowed a, LATERAL (
+             SELECT r.ctid AS place, r.* FROM orleans_reminders r
+             WHERE r.cluster = $1 AND r.interface = a.interface AND r.key = a.key AND r.name = a.name
+             FOR UPDATE) r
+         WHERE a.schedule IS NULL AND (r.generation, r.due) = (a.generation, a.due)
+            OR a.generation IS NULL
+     ), stored AS (
+         INSERT INTO orleans_reminders
+         SELECT $1, interface, key, name, shard, generation, due, schedule FROM allowed WHERE schedule IS NOT NULL
+         UNION ALL
+         SELECT $1, interface, key, name, shard, generation, next, schedule FROM old WHERE next IS NOT NULL
+         ON CONFLICT (cluster, interface, key, name) DO UPDATE
+         SET shard = excluded.shard, generation = excluded.generation, due = excluded.due, schedule = excluded.schedule
+     ), removed AS (
+         DELETE FROM orleans_reminders WHERE ctid = ANY (ARRAY(SELECT place FROM old WHERE next IS NULL)))
+     SELECT n IN (SELECT n FROM allowed), schedule IS NOT NULL OR generation IS NULL OR n IN (SELECT n FROM old)
+     FROM input ORDER BY n");
+
+/// Waits for an abandoned batch that is still running, so that the next one sees what it did.
+const SETTLE: &str = "
+    INSERT INTO orleans_handles AS h VALUES ($1, $2, now())
+    ON CONFLICT (handle) DO UPDATE SET batch = greatest(h.batch, $2), used_at = now()";
+
+/// Numbers a handle's batches of reminders.
+#[derive(Default)]
+pub(crate) struct ReminderOrder {
+    sent: i64,
+    answered: i64,
+}
+
+impl PostgresStore {
+    async fn fenced(
+        &self,
+        sql: &str,
+        rows: Vec<(&RecordKey, Fence)>,
+        rest: &Parameters<'_>,
+    ) -> Result<Vec<Row>> {
+        let rows: Vec<_> = rows.iter().collect();
+        let shared: &Parameters<'_> = &[
+            &self.cluster,
+            &array(&rows, |(key, _)| &*key.interface),
+            &array(&rows, |(key, _)| key.key.as_bytes()),
+            &array(&rows, |(key, _)| key.name.as_bytes()),
+            &array(&rows, |(_, fence)| i64::from(fence.shard)),
+            &array(&rows, |(_, fence)| encode(fence.owner)),
+            &array(&rows, |(_, fence)| fence.epoch.cast_signed()),
+        ];
+        self.records.write(sql, &[shared, rest].concat()).await
+    }
+
+    pub(crate) async fn load(&self, keys: &[RecordKey]) -> Vec<Result<StateRecord>> {
+        let mut batch = Batch::plan(keys, |key| {
+            key.check().map(|()| Shape {
+                key,
+                shard: 0,
+                bytes: 0,
+            })
+        });
+        while let Some(rows) = batch.next(keys) {
+            let parameters: &Parameters<'_> = &[
+                &self.cluster,
+                &array(&rows, |key| &*key.interface),
+                &array(&rows, |key| key.key.as_bytes()),
+                &array(&rows, |key| key.name.as_bytes()),
+            ];
+            batch.answer(self.records.read(LOAD, parameters).await, state);
+        }
+        batch.finish()
+    }
+
+    pub(crate) async fn reload(
+        &self,
+        reloads: &[StateReload],
+    ) -> Vec<Result<Verdict<StateRecord>>> {
+        let mut batch = Batch::plan(reloads, |row| {
+            row.key.check().map(|()| shape(&row.key, row.fence, 0))
+        });
+        while let Some(rows) = batch.next(reloads) {
+            let answer = self
+                .fenced(RELOAD, array(&rows, |row| (&row.key, row.fence)), &[])
+                .await;
+            batch.answer(answer, |row| {
+                match column::<Option<i64>>(row, 0).map_err(committed)? {
+                    Some(_) => state(row).map(Verdict::Applied).map_err(committed),
+                    None => Ok(Verdict::Fenced),
+                }
+            });
+        }
+        batch.finish()
+    }
+
+    pub(crate) async fn write(&self, writes: &[StateWrite]) -> Vec<Result<Verdict<u64>>> {
+        let mut batch = Batch::plan(writes, |row| {
+            row.check().map(|()| shape(&row.key, row.fence, row.size()))
+        });
+        while let Some(rows) = batch.next(writes) {
+            let rest: &Parameters<'_> = &[
+                &array(&rows, |row| row.expected.wrapping_add(1).cast_signed()),
+                &array(&rows, |row| {
+                    row.value
+                        .as_ref()
+                        .map_or(0, |value| i64::from(value.format))
+                }),
+                &array(&rows, |row| {
+                    row.value.as_ref().map(|value| &value.bytes[..])
+                }),
+            ];
+            let answer = self
+                .fenced(WRITE, array(&rows, |row| (&row.key, row.fence)), rest)
+                .await;
+            batch.answer(answer, |row| {
+                verdict(row, || number(row, 2)).map_err(committed)
+            });
+        }
+        batch.finish()
+    }
+
+    pub(crate) async fn remind(&self, writes: &[ReminderWrite]) -> Vec<Result<Verdict<()>>> {
+        let mut batch = Batch::plan(writes, |row| {
+            row.check().map(|()| shape(&row.key, row.fence, 0))
+        });
+        while let Some(rows) = batch.next(writes) {
+            batch.answer(self.remind_in_order(&rows).await, |row| {
+                verdict(row, || Ok(())).map_err(committed)
+            });
+        }
+        batch.finish()
+    }
+
+    async fn remind_in_order(&self, rows: &[&ReminderWrite]) -> Result<Vec<Row>> {
+        let changes = array(rows, |row| match &row.change {
+            ReminderChange::Set {
+                generation,
+                due,
+                schedule,
+            } => (Some(*generation), *due, None, Some(&schedule[..])),
+            ReminderChange::Cancel => (None, 0, None, None),
+            ReminderChange::Advance {
+                generation,
+                due,
+                next,
+            } => (Some(*generation), *due, *next, None),
+        });
+        let changes: Vec<_> = changes.iter().collect();
+
+        let mut order = self.reminder_order.lock().await;
+        if order.answered != order.sent {
+            let settled = self
+                .records
+                .write(SETTLE, &[&self.handle, &order.sent])
+                .await;
+            settled.map_err(|error| error.with_outcome(Outcome::NotRun))?;
+        }
+        order.sent += 1;
+        let number = order.sent;
+        let rest: &Parameters<'_> = &[
+            &array(&changes, |(generation, ..)| {
+                generation.map(u64::cast_signed)
+            }),
+            &array(&changes, |(_, due, ..)| *due),
+            &array(&changes, |(.., next, _)| *next),
+            &array(&changes, |(.., schedule)| *schedule),
+            &self.handle,
+            &number,
+        ];
+        let answer = self
+            .fenced(REMIND, array(rows, |row| (&row.key, row.fence)), rest)
+            .await?;
+        order.answered = number;
+        Ok(answer)
+    }
+
+    pub(crate) async fn reminders_of(
+        &self,
+        interface: &str,
+        key: &str,
+    ) -> Result<Vec<ReminderRecord>> {
+        RecordKey::new(interface, key, "").check()?;
+        let sql = "SELECT key, name, shard, generation, due, schedule FROM orleans_reminders
+                   WHERE cluster = $1 AND interface = $2 AND key = $3 ORDER BY name";
+        reminders(
+            interface,
+            &self
+                .records
+                .read(sql, &[&self.cluster, &interface, &key.as_bytes()])
+                .await?,
+        )
+    }
+
+    pub(crate) async fn due(&self, query: &DueQuery) -> Result<Vec<ReminderRecord>> {
+        query.check()?;
+        // `IS TRUE` keeps the shards a hashed filter on the ordered scan, and not a join.
+        let sql = "SELECT key, name, shard, generation, due, schedule FROM orleans_reminders
+                   WHERE cluster = $1 AND interface = $2 AND shard >= 0
+                     AND (due, key, name) >= ($3, $4, $5) AND due < $6
+                     AND (shard IN (SELECT unnest($7::bigint[]))) IS TRUE
+                   ORDER BY due, key, name LIMIT $8";
+        let (interface, (due, key, name)) = (&*query.interface, query.start());
+        let shards: Vec<_> = query.shards.iter().map(|&shard| i64::from(shard)).collect();
+        let limit = query.limit as i64;
+        let parameters: &Parameters<'_> = &[
+            &self.cluster,
+            &interface,
+            &due,
+            &key,
+            &name,
+            &query.before,
+            &shards,
+            &limit,
+        ];
+        reminders(interface, &self.records.read(sql, parameters).await?)
+    }
+}
+
+fn shape(key: &RecordKey, fence: Fence, bytes: usize) -> Shape<'_> {
+    Shape {
+        key,
+        shard: fence.shard,
+        bytes,
+    }
+}
+
+/// For an answer that can't be read, though its statement committed.
+pub(crate) fn committed(error: Error) -> Error {
+    error.with_outcome(Outcome::Unknown)
+}
+
+fn verdict<T>(row: &Row, output: impl FnOnce() -> Result<T>) -> Result<Verdict<T>> {
+    Ok(match (column(row, 0)?, column(row, 1)?) {
+        (false, _) => Verdict::Fenced,
+        (true, false) => Verdict::Stale,
+        (true, true) => Verdict::Applied(output()?),
+    })
+}
+
+fn state(row: &Row) -> Result<StateRecord> {
+    let value = match column::<Option<Vec<u8>>>(row, 2)? {
+        Some(bytes) => Some(StateValue::new(number(row, 1)?, bytes)),
+        None => None,
+    };
+    Ok(StateRecord::new(number(row, 0)?, value))
+}
+
+fn reminders(interface: &str, rows: &[Row]) -> Result<Vec<ReminderRecord>> {
+    let interface = std::sync::Arc::<str>::from(interface);
+    let reminder = |row| {
+        // Only an edit by hand makes these other than UTF-8, and that must not hold up the page.
+        let text = |index| column(row, index).map(String::from_utf8_lossy);
+        let key = RecordKey::new(interface.clone(), text(0)?, text(1)?);
+        let generation = column::<i64>(row, 3)?.cast_unsigned();
+        Ok(ReminderRecord::new(
+            key,
+            number(row, 2)?,
+            generation,
+            column(row, 4)?,
+            column::<Vec<u8>>(row, 5)?,
+        ))
+    };
+    rows.iter().map(reminder).collect()
+}

@@ -1,0 +1,274 @@
+//! The PostgreSQL store, on real servers.
+#![cfg(unix)]
+
+use std::time::Duration;
+
+use orleans_core::store::Verdict::{Applied, Fenced};
+use orleans_core::store::{
+    Cursor, Fence, IncarnationId, Member, RecordKey, ReminderWrite, Renewal, ShardEpoch,
+    StateReload, StateValue, StateWrite, Store, Verdict, conformance,
+};
+use orleans_core::{ErrorKind, Outcome, Result};
+use orleans_postgres::{PostgresStore, Throwaway};
+use tokio_postgres::{Client, NoTls};
+
+async fn open(server: &Throwaway) -> PostgresStore {
+    PostgresStore::open(server.url(), "test").await.unwrap()
+}
+
+async fn joined(store: &PostgresStore) -> IncarnationId {
+    let id = IncarnationId::random();
+    store
+        .join(&Member::new(id, Duration::from_secs(10)))
+        .await
+        .unwrap();
+    id
+}
+
+async fn claim(store: &PostgresStore, id: IncarnationId, epoch: u64) -> Fence {
+    store
+        .claim(id, &[ShardEpoch::new("A", 0, epoch)])
+        .await
+        .unwrap()[0]
+        .fence()
+        .unwrap()
+}
+
+fn key() -> RecordKey {
+    RecordKey::new("A", "a", "")
+}
+
+async fn put(store: &PostgresStore, fence: Fence, expected: u64) -> Result<Verdict<u64>> {
+    let write = StateWrite::put(key(), fence, expected, StateValue::new(1, "x"));
+    store.write_states(&[write]).await.remove(0)
+}
+
+async fn admin(server: &Throwaway, sql: &str) -> Client {
+    let (client, connection) = tokio_postgres::connect(server.url(), NoTls).await.unwrap();
+    tokio::spawn(connection);
+    client.batch_execute(sql).await.unwrap();
+    client
+}
+
+/// Makes the next changes of `table` hang with their locks held, as a frozen silo's would.
+async fn stall(server: &Throwaway, table: &str) -> Client {
+    let sql = format!(
+        "CREATE FUNCTION stall() RETURNS trigger LANGUAGE plpgsql SET lock_timeout = 0
+         AS 'BEGIN PERFORM pg_advisory_xact_lock_shared(1); RETURN NULL; END';
+         CREATE CONSTRAINT TRIGGER stall AFTER INSERT OR UPDATE ON {table} INITIALLY DEFERRED
+         FOR EACH ROW EXECUTE FUNCTION stall(); SELECT pg_advisory_lock(1)"
+    );
+    admin(server, &sql).await
+}
+
+async fn until_waiting(admin: &Client, backends: i64) {
+    let sql = "SELECT count(*) FROM pg_locks WHERE NOT granted";
+    while admin.query_one(sql, &[]).await.unwrap().get::<_, i64>(0) < backends {
+        tokio::time::sleep(Duration::from_millis(5)).await;
+    }
+}
+
+#[tokio::test]
+async fn conforms() {
+    let Some(server) = Throwaway::any() else {
+        return;
+    };
+    conformance::run(async |name| PostgresStore::open(server.url(), name).await.unwrap()).await;
+}
+
+#[tokio::test]
+async fn the_schema_is_created_once_and_a_newer_one_refused() {
+    let Some(server) = Throwaway::private() else {
+        return;
+    };
+    tokio::join!(open(&server), open(&server), open(&server), open(&server));
+    let admin = admin(&server, "UPDATE orleans_schema SET version = 2").await;
+    let error = PostgresStore::open(server.url(), "other")
+        .await
+        .unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Config, "{error}");
+    assert_eq!(
+        admin
+            .query("SELECT FROM orleans_clusters", &[])
+            .await
+            .unwrap()
+            .len(),
+        1
+    );
+
+    let wrong = server.url().replace('@', "secret@");
+    let error = PostgresStore::open(&wrong, "test")
+        .await
+        .unwrap_err()
+        .to_string();
+    assert!(
+        error.contains("password authentication") && !error.contains("secret"),
+        "{error}"
+    );
+}
+
+#[tokio::test]
+async fn a_crash_loses_nothing_and_a_promotion_changes_the_timeline() {
+    let Some(server) = Throwaway::private() else {
+        return;
+    };
+    let store = open(&server).await;
+    let fence = claim(&store, joined(&store).await, 0).await;
+    assert_eq!(put(&store, fence, 0).await.unwrap(), Applied(1));
+    let before = store.poll(Cursor::default()).await.unwrap().cursor;
+
+    server.stop();
+    assert_eq!(
+        put(&store, fence, 1).await.unwrap_err().kind(),
+        ErrorKind::Storage
+    );
+    assert_eq!(
+        put(&store, fence, 1).await.unwrap_err().outcome(),
+        Outcome::NotRun
+    );
+    server.start();
+    assert_eq!(put(&store, fence, 1).await.unwrap(), Applied(2));
+    assert!(!store.poll(before).await.unwrap().complete);
+
+    server.stop();
+    server.write_file("standby.signal", "");
+    server.start();
+    admin(&server, "SELECT pg_promote()").await;
+    let after = store.poll(before).await.unwrap();
+    let timeline = after.cursor.timeline;
+    assert!(after.complete && timeline != before.timeline);
+    assert_eq!(
+        store.renew(fence.owner).await.unwrap(),
+        Renewal::Renewed { timeline }
+    );
+}
+
+#[tokio::test]
+async fn a_frozen_write_holds_its_shard_until_its_backend_is_ended() {
+    let Some(server) = Throwaway::private() else {
+        return;
+    };
+    let (old, new) = (open(&server).await, open(&server).await);
+    let (fence, heir) = (claim(&old, joined(&old).await, 0).await, joined(&new).await);
+    let admin = stall(&server, "orleans_states").await;
+    let take_over = async {
+        until_waiting(&admin, 1).await;
+        assert_ne!(old.renew(fence.owner).await.unwrap(), Renewal::Evicted);
+        assert!(new.evict(fence.owner, 1).await.unwrap());
+        while claim(&new, heir, 1).await.owner != heir {}
+        // Without the lock on the shard, the old write would commit now.
+        admin
+            .batch_execute("SELECT pg_advisory_unlock(1)")
+            .await
+            .unwrap();
+    };
+    let (written, ()) = tokio::join!(put(&old, fence, 0), take_over);
+    assert_eq!(written.unwrap_err().outcome(), Outcome::Unknown);
+    assert_eq!(
+        new.load_states(&[key()]).await.remove(0).unwrap().version,
+        0
+    );
+    assert_eq!(put(&old, fence, 0).await.unwrap(), Fenced);
+}
+
+#[tokio::test]
+async fn abandoned_writes_land_before_what_follows_them() {
+    let Some(server) = Throwaway::private() else {
+        return;
+    };
+    let store = open(&server).await;
+    let fence = claim(&store, joined(&store).await, 0).await;
+    let (set, cancel) = (
+        [ReminderWrite::set(key(), fence, 1, 0, "")],
+        [ReminderWrite::cancel(key(), fence)],
+    );
+    let reload = [StateReload::new(key(), fence)];
+    for table in ["orleans_states", "orleans_reminders"] {
+        let admin = stall(&server, table).await;
+        let state = table == "orleans_states";
+        tokio::select! {
+            _ = put(&store, fence, 0), if state => panic!("not stalled"),
+            _ = store.write_reminders(&set), if !state => panic!("not stalled"),
+            () = until_waiting(&admin, 1) => {}
+        }
+        let thaw = async {
+            until_waiting(&admin, 2).await;
+            admin
+                .batch_execute("SELECT pg_advisory_unlock(1)")
+                .await
+                .unwrap();
+        };
+        if state {
+            let (mut reloaded, ()) = tokio::join!(store.reload_states(&reload), thaw);
+            let Applied(record) = reloaded.remove(0).unwrap() else {
+                panic!("fenced")
+            };
+            assert_eq!((record.version, record.value.is_some()), (2, true));
+        } else {
+            let (mut cancelled, ()) = tokio::join!(store.write_reminders(&cancel), thaw);
+            assert_eq!(cancelled.remove(0).unwrap(), Applied(()));
+            assert_eq!(store.list_reminders("A", "a").await.unwrap(), []);
+        }
+        admin
+            .batch_execute("DROP FUNCTION stall CASCADE")
+            .await
+            .unwrap();
+    }
+}
+
+#[tokio::test]
+async fn each_sslmode_checks_what_libpq_does() {
+    let Some(server) = Throwaway::private() else {
+        return;
+    };
+    let with =
+        async |query: &str| PostgresStore::open(&format!("{}?{query}", server.url()), "test").await;
+    assert!(
+        with("sslmode=require")
+            .await
+            .unwrap_err()
+            .to_string()
+            .contains("does not support TLS")
+    );
+
+    let directory = tempfile::tempdir().unwrap();
+    for (name, trusted) in [
+        ("127.0.0.1", "own"),
+        ("elsewhere.invalid", "own"),
+        ("127.0.0.1", "other"),
+    ] {
+        let issue = || rcgen::generate_simple_self_signed([name.to_owned()]).unwrap();
+        let own = issue();
+        server.stop();
+        server.write_file("server.crt", &own.cert.pem());
+        server.write_file("server.key", &own.signing_key.serialize_pem());
+        server.write_file("postgresql.auto.conf", "ssl = on\n");
+        server.start();
+        let roots = directory.path().join("roots.pem");
+        std::fs::write(
+            &roots,
+            if trusted == "own" {
+                own.cert.pem()
+            } else {
+                issue().cert.pem()
+            },
+        )
+        .unwrap();
+
+        with("sslmode=require&channel_binding=require")
+            .await
+            .unwrap();
+        for (mode, passes) in [
+            ("verify-ca", trusted == "own"),
+            ("verify-full", trusted == "own" && name == "127.0.0.1"),
+        ] {
+            match with(&format!("sslmode={mode}&sslrootcert={}", roots.display())).await {
+                Ok(_) => assert!(passes, "{mode} accepted {name}, trusting {trusted}"),
+                Err(error) => assert!(
+                    !passes && error.to_string().contains("certificate"),
+                    "{error}"
+                ),
+            }
+        }
+    }
+}
