@@ -90,10 +90,14 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     ];
     let builds = args.base.as_deref().map(revision::build).transpose()?;
     if let Some(builds) = &builds {
-        let base = format!("revision {:.12}", builds.commit);
+        let base = format!("a release build of {:.12}", builds.commit);
         programs = [
             program(&base, builds.base.clone(), &args.base_args)?,
-            program("the working tree", builds.working_tree.clone(), &args.args)?,
+            program(
+                "a release build of the working tree",
+                builds.working_tree.clone(),
+                &args.args,
+            )?,
         ];
     }
     let modes = Mode::distinct(&args.mode);
