@@ -41,6 +41,8 @@ pub(super) struct TurnInfo {
     pub(super) name: &'static str,
     pub(super) exclusive: bool,
     pub(super) purpose: Purpose,
+    /// Whether it has been polled. Kept only for a turn that overlaps an earlier one.
+    pub(super) has_begun: bool,
     /// Its place in the interface, or `u16::MAX` if it is not a method.
     pub(super) method: u16,
     /// How often the search for slow turns has seen it.
@@ -75,6 +77,7 @@ impl TurnInfo {
             name,
             exclusive,
             purpose,
+            has_begun: false,
             method: u16::MAX,
             sightings: Cell::new(0),
             rare: OnceCell::new(),

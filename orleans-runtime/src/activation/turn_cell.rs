@@ -175,7 +175,10 @@ impl Future for Overlapping {
     type Output = Ended;
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Ended> {
-        if !coop::has_budget_remaining() {
+        // A first poll is never put off, since later calls could then start before it.
+        let has_begun =
+            (self.1.as_mut()).is_some_and(|t| std::mem::replace(&mut t.info.has_begun, true));
+        if has_begun && !coop::has_budget_remaining() {
             // The turn could get nowhere. This also makes the set stop polling the others.
             cx.waker().wake_by_ref();
             return Poll::Pending;
@@ -195,6 +198,7 @@ struct Suspended {
     /// Made only when turns do overlap, since it allocates.
     others: Option<FuturesUnordered<Overlapping>>,
     is_exclusive: bool,
+    others_due: bool,
 }
 
 impl Suspended {
@@ -302,6 +306,7 @@ impl TurnCell {
             is_exclusive: turn.info.exclusive,
             first: Some(turn),
             others: None,
+            others_due: false,
         }));
     }
 
@@ -334,6 +339,19 @@ impl TurnCell {
         };
         self.suspended.take_if(|running| running.len() == 0);
         ended
+    }
+
+    /// Whether the first turn spent the budget when it was last polled, ahead of the others.
+    pub(super) fn take_others_due(&mut self) -> bool {
+        let overlapping = self.suspended.as_mut().filter(|s| s.others.is_some());
+        overlapping.is_some_and(|s| std::mem::take(&mut s.others_due))
+    }
+
+    /// Has the other turns polled ahead of the first next time.
+    pub(super) fn set_others_due(&mut self) {
+        if let Some(suspended) = &mut self.suspended {
+            suspended.others_due = true;
+        }
     }
 
     /// Takes the instance that `activate` made.

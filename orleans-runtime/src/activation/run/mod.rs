@@ -296,8 +296,17 @@ impl<'a> Run<'a> {
         if self.host.phase() == Phase::Stopped {
             return;
         }
+        // Turns share one budget, so they take turns at being first to spend it.
+        if self.turns.take_others_due() {
+            self.resume_others();
+        }
+        let had_budget = coop::has_budget_remaining();
         if let Some(ended) = self.turns.poll_first(self.slot) {
+            // Its reply may have to go out before another turn begins.
+            self.begun += 1;
             self.conclude(ended);
+        } else if had_budget && !coop::has_budget_remaining() {
+            self.turns.set_others_due();
         }
         self.resume_others();
     }
