@@ -91,6 +91,9 @@ impl Life {
         if let Some(ties) = self.ties.get() {
             let ties = std::mem::take(&mut *ties.lock());
             ties.ended.cancel();
+            if ties.streams > 0 {
+                crate::dispatch::share_last_woken();
+            }
         }
     }
 

@@ -156,6 +156,8 @@ impl Ledger {
         self.due.fetch_min(deadline, SeqCst);
         if let Some(sweeper) = self.sweeper.take() {
             wake(sweeper);
+            // A direct turn may follow.
+            super::share_last_woken();
         }
     }
 

@@ -161,6 +161,7 @@ impl<G: Grain> Context<G> {
         });
         let task = stop.clone().run_until_cancelled_owned(task);
         host.io_queue.runtime().spawn(task);
+        crate::dispatch::share_last_woken();
         Timer(stop)
     }
 }

@@ -39,6 +39,7 @@ impl SlowTurns {
         let mut watched = self.watched.lock();
         if watched.is_empty() {
             self.has_any.notify_one();
+            crate::dispatch::share_last_woken();
         }
         watched.push(slot.clone());
     }

@@ -46,6 +46,7 @@ impl Detector {
         let mut reported = self.reported.lock();
         if reported.is_empty() {
             self.has_reports.notify_one();
+            crate::dispatch::share_last_woken();
         }
         reported.extend(blocked);
     }

@@ -160,7 +160,8 @@ impl<'a> Run<'a> {
 
     #[inline]
     fn has_quota(&self) -> bool {
-        self.begun < self.quota && (self.begun == 0 || coop::has_budget_remaining())
+        let may_go_on = || coop::has_budget_remaining() && !crate::dispatch::must_give_way();
+        self.begun < self.quota && (self.begun == 0 || may_go_on())
     }
 
     #[inline(always)]
@@ -313,6 +314,7 @@ impl<'a> Run<'a> {
 
     fn resume_others(&mut self) {
         while let Some(ended) = self.turns.poll_others(self.slot) {
+            self.begun = self.begun.max(1);
             self.conclude(ended);
         }
     }

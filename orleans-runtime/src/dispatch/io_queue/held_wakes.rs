@@ -5,16 +5,50 @@
 //! until it is about to yield, in a place where the watchdog can get at them.
 
 use std::cell::RefCell;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::task::Waker;
 
 use orleans_core::queue::{Contentions, Mutex};
 use rtrb::{Consumer, Producer, PushError, RingBuffer};
+use tokio::runtime::{Handle, RuntimeFlavor};
 
 /// More than a batch of turns is likely to need. Past it, tasks are woken at once.
 const CAPACITY: usize = 512;
 
 thread_local! {
-    static HOLDING: RefCell<Option<Producer<Waker>>> = const { RefCell::new(None) };
+    static HOLDING: RefCell<Option<Holding>> = const { RefCell::new(None) };
+}
+
+struct Holding {
+    wakers: Producer<Waker>,
+    /// Set once the watchdog has stopped looking after these wakers.
+    is_unwatched: Arc<AtomicBool>,
+}
+
+/// Whether this thread must start no more turns, since one that blocked would hold up the replies
+/// that are held.
+#[inline]
+pub(crate) fn must_give_way() -> bool {
+    let ask = |holding: &RefCell<Option<Holding>>| {
+        let holding = holding.borrow();
+        holding
+            .as_ref()
+            .is_some_and(|h| h.is_unwatched.load(Relaxed))
+    };
+    HOLDING.try_with(ask).unwrap_or(false)
+}
+
+/// Moves the task that this thread last woke or spawned to where other workers can take it.
+///
+/// It is for rare wake-ups that a turn may follow, and that don't go through [`wake`].
+pub(crate) fn share_last_woken() {
+    if let Ok(runtime) = Handle::try_current()
+        && runtime.runtime_flavor() != RuntimeFlavor::CurrentThread
+    {
+        runtime.spawn(async {});
+    }
 }
 
 /// Wakes a task: at the end of the batch if this thread is running a lane, and otherwise now.
@@ -23,7 +57,8 @@ pub(crate) fn wake(waker: Waker) {
     let mut waker = Some(waker);
     let _ = HOLDING.try_with(|holding| {
         if let Some(held) = &mut *holding.borrow_mut()
-            && let Some(Err(PushError::Full(unheld))) = waker.take().map(|waker| held.push(waker))
+            && let Some(Err(PushError::Full(unheld))) =
+                waker.take().map(|waker| held.wakers.push(waker))
         {
             waker = Some(unheld);
         }
@@ -34,15 +69,29 @@ pub(crate) fn wake(waker: Waker) {
 }
 
 /// The side that the lane's task keeps.
-pub(super) struct Holder(Option<Producer<Waker>>);
+pub(super) struct Holder(Option<Holding>);
 
 /// The side that the lane's task shares with the watchdog.
-pub(super) struct HeldWakes(Mutex<Consumer<Waker>>);
+pub(super) struct HeldWakes(Mutex<Consumer<Waker>>, Arc<AtomicBool>);
 
 pub(super) fn new(contentions: &Contentions) -> (Holder, HeldWakes) {
     let (producer, consumer) = RingBuffer::new(CAPACITY);
-    let held = HeldWakes(Mutex::new(consumer, contentions));
-    (Holder(Some(producer)), held)
+    let holding = Holding {
+        wakers: producer,
+        is_unwatched: Arc::default(),
+    };
+    let held = HeldWakes(
+        Mutex::new(consumer, contentions),
+        holding.is_unwatched.clone(),
+    );
+    (Holder(Some(holding)), held)
+}
+
+impl HeldWakes {
+    /// Tells the lane's task that nobody else will release what it holds from now on.
+    pub(super) fn stop_watching(&self) {
+        self.1.store(true, Relaxed);
+    }
 }
 
 impl Holder {

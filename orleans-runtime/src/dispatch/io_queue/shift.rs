@@ -60,6 +60,7 @@ impl Shift {
 
     pub(super) fn relieve(&self) {
         self.relieved.store(true, SeqCst);
+        self.held.stop_watching();
         self.held.release();
         self.wake();
     }
