@@ -60,7 +60,10 @@ impl Run<'_> {
         };
         self.answer(turn, Reply::Done);
         match instance {
-            Ok(instance) => self.turns.install(instance),
+            Ok(instance) => {
+                self.turns.install(instance);
+                self.serve_before_stopping();
+            }
             Err(error) => {
                 tracing::warn!(grain = %self.slot, %error, "activation failed");
                 let error = error.context("activation failed");
@@ -68,7 +71,21 @@ impl Run<'_> {
                 let error = error.with_outcome(Outcome::NotRun);
                 self.end_instance(&error);
                 self.refuse_all(&error);
+                // It may be the last to hold a cause of the user's own.
+                crate::activation::contain(|| drop(error));
             }
+        }
+    }
+
+    /// Starts one turn on an instance that was asked to end while it was being made. Otherwise the
+    /// call that it was made for could go on activating the grain for ever.
+    fn serve_before_stopping(&mut self) {
+        let begun = self.begun;
+        while self.begun == begun
+            && self.slot.life.requested_stop() == Some(crate::activation::Stop::Deactivate)
+            && let Some(envelope) = self.backlog.pop()
+        {
+            self.start_out_of_line(envelope);
         }
     }
 
