@@ -1,20 +1,32 @@
 //! Idle collection.
 
+use std::future::poll_fn;
+use std::sync::atomic::Ordering::SeqCst;
+use std::task::Poll;
+
 use tokio::task::coop;
 
 use super::life::IDLE_SWEEPS;
-use crate::dispatch::Slot;
+use crate::dispatch::{Host, Slot, share_last_woken};
 use crate::grain::GrainType;
 
 /// Deactivates grains of one type between 1 and 1.25 times their idle time after their last call,
-/// and forgets the slots that nobody needs.
-pub(crate) async fn collect_idle(grain_type: &GrainType) {
+/// and forgets the slots that nobody needs. It sets no timer while the silo has no activation.
+pub(crate) async fn collect_idle(host: &Host, grain_type: &GrainType) {
     let period = grain_type.options.idle_after / u32::from(IDLE_SWEEPS - 1);
     let is_due = |slot: &Slot| {
         slot.life.note_sweep();
         slot.life.is_active() && slot.life.is_collectable()
     };
     loop {
+        poll_fn(|cx| {
+            grain_type.collector.register(cx.waker());
+            match host.activations.load(SeqCst) {
+                0 => Poll::Pending,
+                _ => Poll::Ready(()),
+            }
+        })
+        .await;
         tokio::time::sleep(period).await;
         let catalog = &grain_type.catalog;
         for (due, ()) in catalog.select(is_due).zip(catalog.purge()) {
@@ -23,4 +35,11 @@ pub(crate) async fn collect_idle(grain_type: &GrainType) {
             coop::consume_budget().await;
         }
     }
+}
+
+/// Says that a silo which had no activation has one now.
+#[cold]
+pub(super) fn resume_collection(host: &Host) {
+    host.types.iter().for_each(|of| of.collector.wake());
+    share_last_woken();
 }

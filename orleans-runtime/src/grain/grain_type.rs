@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
+use futures::task::AtomicWaker;
 use orleans_core::queue::Contentions;
 use orleans_core::{Error, ErrorKind, Outcome, Result};
 
@@ -21,6 +22,8 @@ pub(crate) struct GrainType {
     pub(crate) interface: &'static Interface,
     pub(crate) options: GrainOptions,
     pub(crate) catalog: Catalog,
+    /// Wakes its idle collection.
+    pub(crate) collector: AtomicWaker,
     /// One for each method, if the silo keeps them.
     pub(crate) counters: Option<Box<[MethodCounters]>>,
     /// Its reply is a `Box<Instance>`.
@@ -37,6 +40,7 @@ impl GrainType {
             interface: G::Ref::__interface(),
             options: G::options(),
             catalog: Catalog::new(contentions),
+            collector: AtomicWaker::new(),
             counters: None,
             activate: activate::<G>,
             call: |grain, method, arguments| {

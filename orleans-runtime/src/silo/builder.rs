@@ -173,7 +173,7 @@ impl SiloBuilder {
 /// The silo's own task: its housekeeping, and then its shutdown.
 async fn serve(silo: StopOnDrop, port: Option<Serving>, stop_serving: CancellationToken) {
     let Some(host) = &silo.0.host else { return };
-    let collectors = futures::future::join_all(host.types.iter().map(collect_idle));
+    let collectors = futures::future::join_all(host.types.iter().map(|of| collect_idle(host, of)));
     let housekeeping = futures::future::join3(
         collectors,
         detect_deadlocks(&host.deadlocks),

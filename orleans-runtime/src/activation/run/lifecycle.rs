@@ -39,12 +39,10 @@ impl Run<'_> {
         };
         let limit = host.config.max_activations;
         let one_more = |count| (count < limit).then_some(count + 1);
-        if host
-            .activations
-            .fetch_update(Relaxed, Relaxed, one_more)
-            .is_err()
-        {
-            return self.refuse_all(&too_many_activations(host));
+        match host.activations.fetch_update(Relaxed, Relaxed, one_more) {
+            Ok(0) => crate::activation::collector::resume_collection(host),
+            Ok(_) => {}
+            Err(_) => return self.refuse_all(&too_many_activations(host)),
         }
         let generation = slot.life.begin();
         let activate = self.grain_type.activate;
@@ -98,12 +96,17 @@ impl Run<'_> {
         if !self.has_quota() {
             return Err(Halt::OutOfQuota);
         }
+        self.begin_deactivation(reason);
+        Ok(())
+    }
+
+    /// Runs `on_deactivate`. No turn may be running.
+    pub(super) fn begin_deactivation(&mut self, reason: DeactivationReason) {
         let envelope = Envelope::unattended(Body::Empty, Headers::default());
         let turn = TurnInfo::new(envelope, "on_deactivate", true, Purpose::Deactivate);
         let deactivate = self.grain_type.deactivate;
         let timeout = self.host.config.deactivate_timeout;
         self.begin_in_span(turn, |grain| deactivate(grain, reason, timeout));
-        Ok(())
     }
 
     pub(super) fn conclude_deactivation(&mut self, turn: TurnInfo, result: Result<Reply, Error>) {

@@ -236,6 +236,17 @@ impl<'a> Run<'a> {
     #[inline(never)]
     fn start_job(&mut self, mut envelope: Envelope) {
         match envelope.take_body() {
+            // Timers that overrun would otherwise never leave the backlog empty for collection.
+            Body::Job(job)
+                if job.generation.is_some()
+                    && job.is_for(self.slot)
+                    && self.turns.is_resting()
+                    && self.slot.life.is_collectable() =>
+            {
+                envelope.0.body = Body::Job(job);
+                envelope.reply(Reply::Done);
+                self.begin_deactivation(DeactivationReason::Idle);
+            }
             Body::Job(job) if job.is_for(self.slot) => {
                 let purpose = job
                     .generation
