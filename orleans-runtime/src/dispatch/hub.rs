@@ -92,7 +92,8 @@ pub(crate) struct Host {
     pub(crate) config: SiloConfig,
     pub(crate) types: Box<[GrainType]>,
     by_interface: HashMap<&'static str, usize>,
-    pub(crate) services: HashMap<TypeId, Arc<dyn Any + Send + Sync>>,
+    /// Emptied when the silo stops, since a service may hold a reference into it.
+    pub(crate) services: arc_swap::ArcSwap<HashMap<TypeId, Arc<dyn Any + Send + Sync>>>,
     pub(crate) io_queue: Arc<IoQueue>,
     pub(crate) deadlocks: Detector,
     /// `None` if the silo has no store.
@@ -121,7 +122,7 @@ impl Host {
             phase: AtomicU8::new(Phase::Serving as u8),
             config,
             types,
-            services,
+            services: arc_swap::ArcSwap::from_pointee(services),
         })
     }
 

@@ -54,8 +54,8 @@ impl<G: Grain> Context<G> {
     /// type. It fails as `Config` if there was none.
     pub fn service<T: Send + Sync + 'static>(&self) -> Result<Arc<T>> {
         let host = self.slot.hub().host.as_ref();
-        let service = host.and_then(|host| host.services.get(&TypeId::of::<T>()));
-        let service = service.and_then(|service| service.clone().downcast().ok());
+        let service = host.and_then(|host| host.services.load().get(&TypeId::of::<T>()).cloned());
+        let service = service.and_then(|service| service.downcast().ok());
         service.ok_or_else(|| {
             let name = type_name::<T>();
             let message = format_args!("no service `{name}` was given to `SiloBuilder::service`");

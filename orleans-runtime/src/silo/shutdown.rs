@@ -75,5 +75,6 @@ impl Drop for StopOnDrop {
         host.deadlocks.forget();
         host.slow_turns.take();
         self.0.ledger.close();
+        crate::activation::contain(|| host.services.store(Arc::default()));
     }
 }
