@@ -44,6 +44,7 @@ pub(crate) struct IoQueue {
     outside: Outside,
     watchdog: Watchdog,
     runtime: Handle,
+    runtime_id: tokio::runtime::Id,
     contentions: Contentions,
 }
 
@@ -59,6 +60,8 @@ thread_local! {
     static SEATS: [Cell<(usize, usize)>; 8] = const { [const { Cell::new((0, 0)) }; 8] };
     /// Spreads threads that are not workers over the lanes.
     static STANDING_PLACE: usize = fastrand::usize(..);
+    /// The runtime whose tasks this thread runs.
+    static TASKS_BELONG_TO: Cell<Option<tokio::runtime::Id>> = const { Cell::new(None) };
     static IS_CLEARING: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -82,6 +85,7 @@ impl IoQueue {
             closed: AtomicBool::new(false),
             outside: Outside::default(),
             watchdog: Watchdog::default(),
+            runtime_id: runtime.id(),
             runtime,
             contentions: contentions.clone(),
         });
@@ -149,8 +153,23 @@ impl IoQueue {
         let thread = self.outside.this_thread();
         let is_fit = thread.depth() < MAX_DIRECT_DEPTH
             && coop::has_budget_remaining()
-            && (tokio::task::try_id().is_some() || Handle::try_current().is_ok());
+            && self.is_current_runtime();
         is_fit.then_some(thread)
+    }
+
+    /// On any other runtime, a turn's timers and sockets would stop when that runtime does.
+    #[inline]
+    fn is_current_runtime(&self) -> bool {
+        let is_in_task = tokio::task::try_id().is_some();
+        if is_in_task && TASKS_BELONG_TO.get() == Some(self.runtime_id) {
+            return true;
+        }
+        // Getting the handle writes to a count that all workers share.
+        let current = Handle::try_current().ok().map(|runtime| runtime.id());
+        if is_in_task {
+            TASKS_BELONG_TO.set(current);
+        }
+        current == Some(self.runtime_id)
     }
 
     /// Runs a turn on the caller's thread, in the watchdog's sight.
