@@ -206,6 +206,7 @@ fn detach(queue: &Arc<IoQueue>, slot: Arc<Slot>) {
             slot.set_slow(began.elapsed() >= SLOW_RUN);
         });
     });
+    held_wakes::share_last_woken();
 }
 
 /// Moves half of what waits in a lane to one that is asleep.
