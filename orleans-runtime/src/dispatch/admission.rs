@@ -162,6 +162,12 @@ impl Slot {
             return self.refuse(envelope, activation::too_many_activations(host));
         }
         let ahead = self.count_in(bound);
+        // Asked again now that a drain would see the count and wait: the silo may have stopped
+        // since it was last asked, and what is accepted must run.
+        if host.phase() != Phase::Serving {
+            self.uncount();
+            return self.refuse(envelope, shutting_down());
+        }
         if ahead >= bound + MAX_WAITING_SENDERS {
             self.uncount();
             return self.refuse(envelope, mailbox_full(bound));

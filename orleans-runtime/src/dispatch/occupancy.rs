@@ -1,7 +1,7 @@
 //! How many counted letters are in a mailbox: those that have arrived, less those that have left.
 
 use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
 use super::Slot;
 
@@ -21,7 +21,8 @@ impl Slot {
             arrived,
             departed_at_least,
         } = &self.arrivals;
-        let arrived = arrived.fetch_add(1, Relaxed);
+        // Pairs with `occupancy` in a drain: it sees the count, or a sender sees the phase.
+        let arrived = arrived.fetch_add(1, SeqCst);
         let at_most = arrived.wrapping_sub(departed_at_least.load(Relaxed)) as usize;
         if at_most < bound {
             return at_most;
@@ -46,7 +47,7 @@ impl Slot {
     pub(crate) fn occupancy(&self) -> usize {
         // Pairs with `count_out`, so that every departure's arrival is seen too.
         let departed = self.life.departed.load(Acquire);
-        between(self.arrivals.arrived.load(Relaxed), departed)
+        between(self.arrivals.arrived.load(SeqCst), departed)
     }
 }
 

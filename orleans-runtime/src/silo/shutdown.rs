@@ -13,7 +13,7 @@ use crate::dispatch::{Host, Hub, Phase, Slot};
 pub(super) async fn drain(host: &Host) {
     // No grain goes until all are quiet, since a running turn may yet call any of them.
     host.advance_to(Phase::Draining);
-    let is_busy = |slot: &Slot| !slot.mailbox.is_idle();
+    let is_busy = |slot: &Slot| slot.occupancy() > 0 || !slot.mailbox.is_idle();
     // A call can move to a part of the catalog that has been looked at, so look twice.
     let is_quiet = || (0..2).all(|_| slots(host, is_busy).all(|found| found.is_empty()));
     if !wait_until(host.config.drain_timeout, is_quiet).await {

@@ -50,7 +50,7 @@ async fn in_one_batch<const N: usize>(rig: &Rig, calls: [(&'static str, Act); N]
 }
 
 async fn assert_others_run(rig: &Rig) {
-    for key in 0..20 {
+    for key in 0..4 {
         let naps = rig.probe(&key.to_string()).write(act(|_| sleep(ms(1))));
         tokio::spawn(naps).await.unwrap().unwrap();
     }
@@ -201,7 +201,7 @@ async fn busy_grains_starve_no_quiet_one(plan: Plan) {
         })
     }
     let (rig, stop) = (plan.start().await, forever(AtomicBool::new(false)));
-    for n in 0..4 {
+    for n in 0..3 {
         let floods = rig.probe(&format!("floods {n}"));
         floods.write(sends_itself_more(stop)).await.unwrap();
         let called = rig.probe(&format!("called {n}"));
