@@ -39,6 +39,10 @@ pub const MAX_KEY_BYTES: usize = 1024;
 ///     }
 /// }
 /// ```
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` can't be a grain's key",
+    note = "use `String`, `u64`, `i64`, `Uuid`, `()` or a tuple of these, or implement `Key`"
+)]
 pub trait Key: Clone + Debug + Ord + Hash + Send + Sync + 'static {
     /// Writes the key's parts.
     fn write(&self, out: &mut KeyWriter);

@@ -14,7 +14,9 @@ pub(crate) fn interface(interface: &Interface) -> TokenStream {
         version,
         shell,
         methods,
+        faults,
     } = interface;
+    let faults = faults.iter().map(syn::Error::to_compile_error);
     let (visibility, trait_name) = (&shell.vis, &shell.ident);
     let reference = format_ident!("{trait_name}Ref");
     let reference_doc = format!("A reference to a grain that implements [`{trait_name}`].");
@@ -22,7 +24,7 @@ pub(crate) fn interface(interface: &Interface) -> TokenStream {
     let count = methods.len();
 
     let mut contract = shell.clone();
-    contract.items = methods.iter().map(trait_method).collect();
+    contract.items.extend(methods.iter().map(trait_method));
     contract.colon_token.get_or_insert_default();
     contract
         .supertraits
@@ -47,6 +49,8 @@ pub(crate) fn interface(interface: &Interface) -> TokenStream {
     let standard_traits = standard_traits(&reference);
 
     quote! {
+        #(#faults)*
+
         #contract
 
         #[doc = #reference_doc]
@@ -64,6 +68,7 @@ pub(crate) fn interface(interface: &Interface) -> TokenStream {
 
             #[allow(dead_code, clippy::too_many_arguments, clippy::should_implement_trait)]
             #[allow(clippy::wrong_self_convention, clippy::len_without_is_empty)]
+            #[allow(clippy::new_ret_no_self)]
             impl #reference {
                 #(#callers)*
             }
@@ -110,6 +115,8 @@ fn trait_method(method: &Method) -> syn::TraitItem {
     };
     if let Some(body) = &mut item.default {
         *body = parse_quote!({ async move #body });
+        item.attrs
+            .push(parse_quote!(#[allow(clippy::manual_async_fn)]));
     }
     item.into()
 }
@@ -170,8 +177,11 @@ impl Glue<'_> {
         let (ident, value) = (&self.method.item.sig.ident, &self.method.returns.value);
         let idents = self.idents();
         let types = self.method.arguments.iter().map(|argument| &argument.ty);
-        let carried =
-            |a: &&syn::Attribute| a.path().is_ident("doc") || a.path().is_ident("deprecated");
+        let carried = |a: &&syn::Attribute| {
+            ["doc", "deprecated", "allow"]
+                .iter()
+                .any(|name| a.path().is_ident(name))
+        };
         let attributes = self.method.item.attrs.iter().filter(carried);
         let doc = format!("\n\nCalls `{trait_name}::{ident}`.");
         quote! {
@@ -199,12 +209,11 @@ impl Glue<'_> {
                 "shared"
             }
         );
-        let output = quote!(<__G as #trait_name>::#ident(#grain, #(#idents),*).await);
+        let output = quote_spanned!(returns.written.span()=> <__G as #trait_name>::#ident(#grain, #(#idents),*).await);
         let result = match returns.error {
             None => quote!(::core::result::Result::<#value, #error>::Ok(#output)),
             Some(_) => quote_spanned! {returns.written.span()=>
-                let result: ::core::result::Result<#value, #error> = #output;
-                result
+                ::orleans::__private::Fallible::<#value, #error>::into_result(#output)
             },
         };
         quote! {

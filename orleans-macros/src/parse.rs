@@ -1,11 +1,10 @@
 //! Reads an interface, and says what to write wherever it is not one.
 
-use std::collections::HashSet;
-
 use proc_macro2::{Span, TokenStream};
 use syn::ext::IdentExt;
 use syn::parse::Parser;
 use syn::spanned::Spanned;
+use syn::visit_mut::{self, VisitMut};
 use syn::{
     Attribute, Error, FnArg, GenericArgument, Ident, ItemTrait, LitInt, LitStr, Pat, PathArguments,
     Result, ReturnType, Signature, TraitItem, TraitItemFn, Type, parse_quote,
@@ -17,9 +16,10 @@ pub(crate) struct Interface {
     pub(crate) name: String,
     pub(crate) key: Type,
     pub(crate) version: u32,
-    /// The trait, without its items.
+    /// The trait, with only those items that are at fault. They stay so that its `impl`s compile.
     pub(crate) shell: ItemTrait,
     pub(crate) methods: Vec<Method>,
+    pub(crate) faults: Vec<Error>,
 }
 
 pub(crate) struct Method {
@@ -75,20 +75,22 @@ impl Interface {
         let mut shell: ItemTrait = syn::parse2(item)
             .map_err(|e| Error::new(e.span(), "`#[orleans::interface]` goes on a trait"))?;
         if !shell.generics.params.is_empty() {
-            return fail(&shell.generics, "an interface can't be generic");
+            return fail(
+                &shell.generics,
+                "an interface can't be generic; name the types that it uses",
+            );
         }
-        let mut names = HashSet::new();
-        let mut methods = Vec::new();
-        for item in std::mem::take(&mut shell.items) {
-            let TraitItem::Fn(item) = item else {
-                return fail(item, "an interface holds only `async fn` methods");
-            };
-            let method = Method::parse(item)?;
-            if !names.insert(method.name.clone()) {
-                let message = format!("two methods have the name `{}` on the wire", method.name);
-                return fail(&method.item.sig.ident, message);
+        let mut methods: Vec<Method> = Vec::new();
+        let mut faults = Vec::new();
+        for mut item in std::mem::take(&mut shell.items) {
+            match Method::parse_beside(&methods, &item) {
+                Ok(method) => methods.push(method),
+                Err(fault) => {
+                    faults.push(fault);
+                    DropOurAttributes.visit_trait_item_mut(&mut item);
+                    shell.items.push(item);
+                }
             }
-            methods.push(method);
         }
         Ok(Self {
             name,
@@ -96,11 +98,37 @@ impl Interface {
             version,
             shell,
             methods,
+            faults,
         })
     }
 }
 
+/// Removes the attributes that the compiler would not know.
+struct DropOurAttributes;
+
+impl VisitMut for DropOurAttributes {
+    fn visit_attributes_mut(&mut self, attributes: &mut Vec<Attribute>) {
+        attributes.retain(|a| !a.path().is_ident("orleans") && !a.path().is_ident("serde"));
+    }
+}
+
 impl Method {
+    fn parse_beside(others: &[Self], item: &TraitItem) -> Result<Self> {
+        let TraitItem::Fn(item) = item else {
+            let message = "an interface holds only `async fn` methods; move this out of the trait";
+            return fail(item, message);
+        };
+        let method = Self::parse(item.clone())?;
+        if others.iter().any(|other| other.name == method.name) {
+            let message = format!(
+                "two methods have the name `{}` on the wire; change one with `#[orleans(name = \"...\")]`",
+                method.name
+            );
+            return fail(&item.sig.ident, message);
+        }
+        Ok(method)
+    }
+
     fn parse(mut item: TraitItemFn) -> Result<Self> {
         let name = take_name(&mut item.attrs, &item.sig.ident)?;
         if let Some(cfg) = item.attrs.iter().find(|a| a.path().is_ident("cfg")) {
@@ -123,7 +151,10 @@ impl Method {
             if let FnArg::Typed(input) = input {
                 let argument = Argument::parse(input)?;
                 if arguments.iter().any(|other| other.name == argument.name) {
-                    let message = format!("two arguments have the name `{}`", argument.name);
+                    let message = format!(
+                        "two arguments have the name `{}` on the wire; rename one",
+                        argument.name
+                    );
                     return fail(argument.ident, message);
                 }
                 arguments.push(argument);
@@ -184,6 +215,7 @@ impl Returns {
             }
         };
         check_owned(&value)?;
+        error.as_ref().map_or(Ok(()), check_owned)?;
         Ok(Self {
             written,
             value,
@@ -213,16 +245,33 @@ fn type_arguments<'a>(ty: &'a Type, name: &str) -> Option<Vec<&'a Type>> {
     Some(types.collect())
 }
 
+/// Refuses a type that can't go in a call, or that holds one that can't.
 fn check_owned(ty: &Type) -> Result<()> {
-    match ty {
-        Type::Reference(_) => {
-            let message = "a call may cross threads and machines, so use an owned type, \
-                           such as `String` for `&str`";
-            fail(ty, message)
+    struct Search(Result<()>);
+
+    impl VisitMut for Search {
+        fn visit_type_mut(&mut self, ty: &mut Type) {
+            let message = match ty {
+                Type::Reference(_) => {
+                    "a call may cross threads and machines, so use an owned type, \
+                     such as `String` for `&str`"
+                }
+                Type::ImplTrait(_) => {
+                    "a grain method can't be generic; name the type, or `Updates<T>` for a stream"
+                }
+                Type::Path(path) if path.path.segments.iter().any(|part| part.ident == "Self") => {
+                    "a grain stays in its silo; to pass it, use its reference, \
+                     such as `AccountRef` for `Account`"
+                }
+                _ => return visit_mut::visit_type_mut(self, ty),
+            };
+            self.0 = fail(ty, message);
         }
-        Type::ImplTrait(_) => fail(ty, "a grain method can't be generic; name the type"),
-        _ => Ok(()),
     }
+
+    let mut search = Search(Ok(()));
+    search.visit_type_mut(&mut ty.clone());
+    search.0
 }
 
 /// Removes `#[orleans(name = "...")]`, and gives that name or else the item's own.

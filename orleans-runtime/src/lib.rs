@@ -34,7 +34,9 @@ pub mod __private {
     pub use serde;
 
     pub use crate::activation::TurnFuture;
-    pub use crate::interface::{Argument, Dispatch, Interface, Invocation, Method, Value};
+    pub use crate::interface::{
+        Argument, Dispatch, Fallible, Interface, Invocation, Method, Value,
+    };
     pub use crate::reference::Reference;
     pub use crate::silo::Preset;
 

@@ -17,6 +17,26 @@ pub trait Dispatch<G>: GrainRef {
     fn dispatch(invocation: Invocation<'_, G>) -> TurnFuture<'_>;
 }
 
+/// Tells our `Result` from another of that name, which syntax can't.
+#[diagnostic::on_unimplemented(
+    message = "a grain method can't return `{Self}`",
+    label = "this is not `orleans::Result`",
+    note = "write `orleans::Result<T>`, or `Result<T, CallError<E>>` for an error type of your own: \
+            any call can also fail on its way"
+)]
+pub trait Fallible<T, E> {
+    /// Gives itself.
+    fn into_result(self) -> Result<T, E>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T, E> Fallible<T, E> for Result<T, E> {
+    #[inline(always)]
+    fn into_result(self) -> Self {
+        self
+    }
+}
+
 /// A call that is about to start on a `G`.
 pub struct Invocation<'a, G> {
     grain: Access<'a>,

@@ -9,7 +9,7 @@ use orleans_core::{Error, ErrorKind, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub use self::invocation::{Dispatch, Invocation};
+pub use self::invocation::{Dispatch, Fallible, Invocation};
 pub(crate) use self::parcel::{Codec, Parcel};
 pub(crate) use self::reply::Reply;
 pub use self::reply::{Failure, Value};

@@ -69,6 +69,7 @@ pub trait Value: Send + Sized + 'static {
     fn from_reply(reply: Reply) -> Result<Self>;
 }
 
+#[diagnostic::do_not_recommend]
 impl<T: Serialize + DeserializeOwned + Send + 'static> Value for T {
     const STREAMS: bool = false;
     type Encoded = T;

@@ -1,0 +1,6 @@
+#[orleans::interface(name = "shop", key = String)]
+trait Shop {
+    type Item;
+}
+
+fn main() {}

@@ -1,0 +1,6 @@
+#[orleans::interface(name = "shop", key = String)]
+trait Shop {
+    async fn name(&self) -> &str;
+}
+
+fn main() {}

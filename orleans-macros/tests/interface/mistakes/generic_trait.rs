@@ -1,0 +1,6 @@
+#[orleans::interface(name = "shop", key = String)]
+trait Shop<T> {
+    async fn buy(&mut self, item: T);
+}
+
+fn main() {}

@@ -1,0 +1,6 @@
+#[orleans::interface(name = "shop")]
+trait Shop {
+    async fn buy(&mut self);
+}
+
+fn main() {}

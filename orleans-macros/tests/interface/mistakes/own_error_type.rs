@@ -1,0 +1,6 @@
+#[orleans::interface(name = "shop", key = String)]
+trait Shop {
+    async fn buy(&mut self) -> Result<u32, String>;
+}
+
+fn main() {}

@@ -1,0 +1,7 @@
+#[orleans::interface(name = "shop", key = String)]
+trait Shop {
+    #[orleans(rename = "purchase")]
+    async fn buy(&mut self);
+}
+
+fn main() {}
