@@ -55,7 +55,7 @@ struct Settings {
     #[arg(long, default_value_t = 65_536, value_parser = value_parser!(u32).range(512..=1 << 22))]
     capacity: u32,
     /// Slices for each queue in each scenario
-    #[arg(long, default_value_t = 6, value_parser = value_parser!(u16).range(1..=1000))]
+    #[arg(long, default_value_t = 5, value_parser = value_parser!(u16).range(1..=1000))]
     rounds: u16,
     /// The length of a slice
     #[arg(long, default_value_t = 50, value_parser = value_parser!(u16).range(1..=60_000))]

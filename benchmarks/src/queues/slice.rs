@@ -106,9 +106,10 @@ impl Plan<'_> {
             let (finish, finished) = mpsc::channel();
             let finish = move || _ = finish.send((Instant::now(), Usage::now()));
             let arrivals = &mut arrivals;
+            let (placed, placements) = mpsc::channel();
             if self.scenario.load == Load::Burst {
                 let share = &mut shares[0];
-                self.spawn(scope, 0, move || {
+                self.spawn(scope, 0, placed, move || {
                     signals.start.wait();
                     burst(sender, receiver, share, arrivals, signals);
                     finish();
@@ -117,14 +118,16 @@ impl Plan<'_> {
                 for (index, share) in shares.iter_mut().enumerate() {
                     let sender = sender.clone();
                     let producer = move || self.produce(index, sender, share, signals);
-                    self.spawn(scope, 1 + index, producer)?;
+                    self.spawn(scope, 1 + index, placed.clone(), producer)?;
                 }
                 drop(sender);
-                self.spawn(scope, 0, move || {
+                self.spawn(scope, 0, placed, move || {
                     consume(receiver, arrivals);
                     finish();
                 })?;
             }
+            // Ends when every thread is running.
+            placements.iter().try_for_each(|pinned| pinned)?;
             let before = Usage::now();
             let began = *signals.start.get_or_init(Instant::now);
             thread::sleep(self.settings.slice());
@@ -142,23 +145,23 @@ impl Plan<'_> {
         })
     }
 
-    /// Returns once the thread is running. Pinned threads are dealt round the CPUs by `seat`.
+    /// Pinned threads are dealt round the CPUs by `seat`, and tell `placed` how that went.
     fn spawn<'scope>(
         &self,
         scope: &'scope Scope<'scope, '_>,
         seat: usize,
+        placed: mpsc::Sender<orleans_core::Result<()>>,
         work: impl FnOnce() + Send + 'scope,
     ) -> Result<()> {
         let cpus = self.scenario.pinned.then(CpuSet::allowed).transpose();
         let cpu = cpus.context("`--pinned no` runs without pinning")?;
-        let (report, ready) = mpsc::channel();
         let thread = thread::Builder::new().spawn_scoped(scope, move || {
             let pin = |cpus: CpuSet| cpus.nth_wrapping(seat).pin_current_thread();
-            let _ = report.send(cpu.map_or(Ok(()), pin));
+            let _ = placed.send(cpu.map_or(Ok(()), pin));
+            drop(placed);
             work();
         });
-        thread.context("cannot start a thread")?;
-        Ok(ready.recv()??)
+        thread.map(drop).context("cannot start a thread")
     }
 
     fn produce(&self, index: usize, sender: impl Sender, share: &mut Share, signals: &Signals) {
