@@ -13,8 +13,10 @@ mod grain;
 mod interface;
 mod observe;
 mod reference;
+mod reminders;
 mod settings;
 mod silo;
+mod state;
 mod transport;
 mod updates;
 
@@ -24,7 +26,9 @@ pub use filter::{Filter, FilteredCall};
 pub use grain::{Context, DeactivationReason, Grain, GrainOptions, Timer, Turn};
 pub use observe::MethodStats;
 pub use reference::GrainRef;
+pub use reminders::{Reminder, Reminders, Schedule};
 pub use silo::{MailboxStats, Silo, SiloBuilder, SiloConfig, Stats};
+pub use state::{OldState, Persistent};
 pub use transport::{Address, Peer, Tls};
 pub use updates::Updates;
 

@@ -53,6 +53,7 @@ pub use orleans_runtime::{
     GrainOptions, GrainRef, MailboxStats, MethodStats, OneWay, Peer, Silo, SiloBuilder, SiloConfig,
     Stats, Timer, Tls, Turn, Updates, call,
 };
+pub use orleans_runtime::{OldState, Persistent, Reminder, Reminders, Schedule};
 pub use uuid::Uuid;
 
 #[cfg(feature = "host")]
@@ -62,6 +63,6 @@ pub use self::host::host;
 pub mod prelude {
     pub use crate::{
         CallError, Client, Context, Error, ErrorKind, Grain, GrainOptions, GrainRef, Outcome,
-        Result, Silo, Updates,
+        Persistent, Result, Silo, Updates,
     };
 }

@@ -9,6 +9,7 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use crate::interface::Interface;
+use crate::state::Tenancy;
 
 /// Tells the instances of one slot apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,6 +20,9 @@ pub(crate) struct Generation(u32);
 pub(crate) enum Stop {
     /// After its running turns, with `on_deactivate`. Queued calls get a fresh instance.
     Deactivate = 1,
+    /// After its running turns, without `on_deactivate`, because a write failed. Queued calls get
+    /// a fresh instance.
+    Discard = 2,
     /// At once. Running turns are cut short, and queued calls fail.
     Abort = 3,
 }
@@ -62,6 +66,7 @@ pub(crate) struct Ties {
     pub(crate) kept_until: Option<Instant>,
     /// Nor while any of its streams is open.
     pub(super) streams: usize,
+    pub(crate) tenancy: Tenancy,
 }
 
 impl Life {
@@ -74,6 +79,13 @@ impl Life {
     pub(crate) fn generation(&self) -> Option<Generation> {
         let word = self.word.load(SeqCst);
         (word & ACTIVE != 0).then_some(Generation(word & !STOP))
+    }
+
+    /// Whether this is the current instance, and is neither to be discarded nor aborted.
+    #[inline]
+    pub(crate) fn is_sound(&self, generation: Generation) -> bool {
+        let word = self.word.load(SeqCst);
+        word & !STOP == generation.0 && !matches!(stop_in(word), Some(Stop::Discard | Stop::Abort))
     }
 
     pub(super) fn begin(&self) -> Generation {
@@ -109,11 +121,7 @@ impl Life {
 
     #[inline]
     pub(super) fn requested_stop(&self) -> Option<Stop> {
-        match self.word.load(SeqCst) & STOP {
-            0 => None,
-            1 => Some(Stop::Deactivate),
-            _ => Some(Stop::Abort),
-        }
+        stop_in(self.word.load(SeqCst))
     }
 
     /// Gives `f` what is tied to an instance, unless that instance has ended.
@@ -177,5 +185,15 @@ impl Life {
 
     pub(super) fn is_exclusion_next(&self) -> bool {
         self.exclusion_next.load(Relaxed)
+    }
+}
+
+#[inline]
+fn stop_in(word: u32) -> Option<Stop> {
+    match word & STOP {
+        0 => None,
+        1 => Some(Stop::Deactivate),
+        2 => Some(Stop::Discard),
+        _ => Some(Stop::Abort),
     }
 }

@@ -17,6 +17,8 @@ use crate::cluster::Cluster;
 use crate::grain::GrainType;
 use crate::interface::Interface;
 use crate::observe::SlowTurns;
+use crate::reminders::Scheduler;
+use crate::state::States;
 use crate::{Filter, SiloConfig};
 
 /// Takes calls to grains that are not hosted here.
@@ -98,6 +100,8 @@ pub(crate) struct Host {
     pub(crate) deadlocks: Detector,
     /// `None` if the silo has no store.
     pub(crate) cluster: Option<Arc<Cluster>>,
+    pub(crate) states: States,
+    pub(crate) reminders: Scheduler,
     pub(crate) slow_turns: SlowTurns,
     /// Instances that exist or are being made.
     pub(crate) activations: AtomicUsize,
@@ -117,6 +121,8 @@ impl Host {
             io_queue: IoQueue::start(&config, contentions)?,
             deadlocks: Detector::new(contentions),
             cluster: None,
+            states: States::new(contentions),
+            reminders: Scheduler::new(&types, contentions),
             slow_turns: SlowTurns::new(contentions),
             activations: AtomicUsize::new(0),
             phase: AtomicU8::new(Phase::Serving as u8),

@@ -10,11 +10,11 @@ use orleans_core::queue::Contentions;
 use orleans_core::{Error, ErrorKind, Outcome, Result};
 
 use super::{Context, DeactivationReason, Grain, GrainOptions};
-use crate::GrainRef;
 use crate::activation::{Access, Generation, Instance, TurnFuture};
 use crate::dispatch::{Catalog, Hub, Slot};
 use crate::interface::{Dispatch, Interface, Invocation, Parcel, Reply};
 use crate::observe::MethodCounters;
+use crate::{GrainRef, Reminder};
 
 pub(crate) struct GrainType {
     /// Its place in the host's list.
@@ -30,6 +30,7 @@ pub(crate) struct GrainType {
     pub(crate) activate: fn(&Arc<Slot>, Generation, Duration) -> TurnFuture<'static>,
     /// Starts the method at an index.
     pub(crate) call: fn(Access<'_>, usize, Parcel) -> TurnFuture<'_>,
+    pub(crate) remind: fn(Access<'_>, Reminder) -> TurnFuture<'_>,
     pub(crate) deactivate: fn(Access<'_>, DeactivationReason, Duration) -> TurnFuture<'_>,
 }
 
@@ -46,6 +47,7 @@ impl GrainType {
             call: |grain, method, arguments| {
                 G::Ref::dispatch(Invocation::new(grain, method, arguments))
             },
+            remind: remind::<G>,
             deactivate: deactivate::<G>,
         }
     }
@@ -71,6 +73,11 @@ fn activate<G: Grain>(
             Err(error) => Reply::Error(error),
         }
     })
+}
+
+fn remind<G: Grain>(grain: Access<'_>, reminder: Reminder) -> TurnFuture<'_> {
+    let grain = grain.exclusive::<G>();
+    TurnFuture::new(async move { Reply::done(grain.on_reminder(reminder).await) })
 }
 
 fn deactivate<G: Grain>(

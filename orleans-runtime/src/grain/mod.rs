@@ -5,14 +5,14 @@ mod context;
 mod grain_type;
 mod options;
 
-use orleans_core::Result;
+use orleans_core::{Error, ErrorKind, Result};
 
 pub use self::background::{Timer, Turn};
 pub use self::context::Context;
 pub(crate) use self::grain_type::GrainType;
 pub use self::options::GrainOptions;
-use crate::GrainRef;
 use crate::interface::Dispatch;
+use crate::{GrainRef, Reminder};
 
 /// A virtual actor: a type with one instance per key, made on demand and run one turn at a time.
 ///
@@ -32,13 +32,25 @@ pub trait Grain: Sized + Send + Sync + 'static {
 
     /// Runs as the last turn of an instance that ends in good order. An error is logged.
     ///
-    /// It doesn't run after a panic or a crash, so save what matters when it changes.
+    /// It doesn't run after a panic, a failed write or a crash, so save what matters when it changes.
     fn on_deactivate(
         &mut self,
         reason: DeactivationReason,
     ) -> impl Future<Output = Result<()>> + Send {
         let _ = reason;
         async { Ok(()) }
+    }
+
+    /// Runs when one of the grain's [reminders](Context::reminders) is due, at least once for each
+    /// tick.
+    ///
+    /// If it fails or panics, it runs again with the same [`occurrence`](Reminder::occurrence),
+    /// after a pause that doubles from a second to a minute. The default fails, so that no reminder
+    /// is lost to a build that doesn't know of it.
+    fn on_reminder(&mut self, reminder: Reminder) -> impl Future<Output = Result<()>> + Send {
+        let _ = reminder;
+        let message = "the grain has a reminder, but does not implement `on_reminder`";
+        async move { Err(Error::not_run(ErrorKind::Config, message)) }
     }
 }
 

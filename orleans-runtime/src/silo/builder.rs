@@ -173,6 +173,12 @@ impl SiloBuilder {
 /// The silo's own task: its housekeeping, and then its shutdown.
 async fn serve(silo: StopOnDrop, port: Option<Serving>, stop_serving: CancellationToken) {
     let Some(host) = &silo.0.host else { return };
+    // Tasks of their own, which end with this one, so that they don't hold up the housekeeping.
+    let mut durable = tokio::task::JoinSet::new();
+    if host.cluster.is_some() {
+        durable.spawn(crate::state::serve(silo.0.clone()));
+        durable.spawn(crate::reminders::serve(silo.0.clone()));
+    }
     let collectors = futures::future::join_all(host.types.iter().map(|of| collect_idle(host, of)));
     let housekeeping = futures::future::join3(
         collectors,

@@ -11,6 +11,7 @@ use crate::activation::turn::{Purpose, TurnInfo};
 use crate::call::Headers;
 use crate::dispatch::{Body, Envelope, Host, Slot, shutting_down};
 use crate::interface::Reply;
+use crate::state::failed_write;
 
 /// The turn that activates a grain for `call`. It has the call's headers, and the caller waits for it.
 fn activation_turn(slot: &Arc<Slot>, call: &Envelope) -> TurnInfo {
@@ -57,11 +58,13 @@ impl Run<'_> {
             Ok(_) => unreachable!("`activate` gives an instance or an error"),
         };
         self.answer(turn, Reply::Done);
-        match instance {
-            Ok(instance) => {
-                self.turns.install(instance);
-                self.serve_before_stopping();
-            }
+        // If `activate` ignored a failed write, discarding the instance would only run it again.
+        let installed = instance.and_then(|instance| {
+            self.turns.install(instance);
+            failed_write(self.slot).map_or(Ok(()), Err)
+        });
+        match installed {
+            Ok(()) => self.serve_before_stopping(),
             Err(error) => {
                 tracing::warn!(grain = %self.slot, %error, "activation failed");
                 let error = error.context("activation failed");
@@ -107,6 +110,16 @@ impl Run<'_> {
         let deactivate = self.grain_type.deactivate;
         let timeout = self.host.config.deactivate_timeout;
         self.begin_in_span(turn, |grain| deactivate(grain, reason, timeout));
+    }
+
+    /// Drops the instance without its hook, once the running turns have ended.
+    #[cold]
+    pub(super) fn discard(&mut self) -> Result<(), Halt> {
+        if !self.turns.is_resting() {
+            return Err(Halt::Blocked { by_all: true });
+        }
+        self.drop_instance();
+        Ok(())
     }
 
     pub(super) fn conclude_deactivation(&mut self, turn: TurnInfo, result: Result<Reply, Error>) {

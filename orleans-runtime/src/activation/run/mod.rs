@@ -18,6 +18,7 @@ use crate::dispatch::{Admission, Body, Envelope, Host, Ledger, Letter, Phase, Re
 use crate::grain::GrainType;
 use crate::interface::{Method, Parcel, Reply};
 use crate::observe::{self, Surround};
+use crate::state::vet_reply;
 
 /// Runs an activation that was on the IO queue, for at most `quota` turns. Gives how many it began.
 #[inline]
@@ -141,6 +142,7 @@ impl<'a> Run<'a> {
                 return Halt::Drained;
             }
             let step = match stop {
+                Some(Stop::Discard) => self.discard(),
                 Some(_) => self.deactivate(DeactivationReason::Requested),
                 None if !self.backlog.is_empty() => self.start_next(),
                 None if !self.turns.has_instance() => Err(Halt::Drained),
@@ -333,7 +335,9 @@ impl<'a> Run<'a> {
     #[inline(always)]
     fn conclude(&mut self, Ended { info, result }: Ended) {
         match (info.purpose, result) {
-            (Purpose::Call, Ok(Reply::Value(value))) => {
+            (Purpose::Call, Ok(Reply::Value(value)))
+                if self.slot.life.requested_stop().is_none() =>
+            {
                 self.slot.life.note_use();
                 self.answer(info, Reply::Value(value));
             }
@@ -351,6 +355,10 @@ impl<'a> Run<'a> {
                 if purpose == Purpose::Call {
                     self.slot.life.note_use();
                 }
+                let reply = match self.slot.life.requested_stop() {
+                    Some(Stop::Discard) => vet_reply(self.slot, &info.envelope, reply),
+                    _ => reply,
+                };
                 match reply {
                     Reply::Stream(items) => self.answer(info, hold::tie(self.slot, items)),
                     reply => self.answer(info, reply),

@@ -1,0 +1,360 @@
+//! The reminders of one interface that are due soon, and what to do about them next.
+//!
+//! This has no clock and does no IO. Every write to an owned shard goes through this silo and is
+//! reported here, so the store is never polled: it is read only when the earliest reminder that is
+//! not in memory comes near.
+//!
+//! # Invariant
+//!
+//! Every stored reminder of an owned shard is among the entries, at or after the start of the read
+//! in flight, at or after `unread`, or `shelved`.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+use orleans_core::store::{DueQuery, Fence, RecordKey, ReminderRecord, ReminderWrite};
+
+/// How far ahead reminders are kept in memory, in milliseconds. Reads begin half of it ahead.
+const WINDOW: i64 = 6_000;
+/// The most reminders in memory. Any more wait in the store, however overdue they are.
+const MAX_ENTRIES: usize = 32_768;
+/// The most of those that are waiting to be retried, so that they can't crowd out the rest.
+const MAX_FAILING: usize = MAX_ENTRIES / 2;
+/// The most ticks under way at once.
+const MAX_TICKS: usize = 4096;
+/// A page is sized by how much of the last one was wanted.
+const SHORTEST_PAGE: usize = 16;
+const LONGEST_PAGE: usize = 1024;
+
+const FIRST_BACKOFF: i64 = 1_000;
+const LONGEST_BACKOFF: i64 = 60_000;
+/// A store that comes back must be noticed soon.
+const READ_BACKOFF: i64 = 1_000;
+
+/// The pause in milliseconds after `failures` failures in a row.
+pub(super) fn backoff(failures: u32) -> i64 {
+    (FIRST_BACKOFF << failures.saturating_sub(1).min(16)).min(LONGEST_BACKOFF)
+}
+
+/// One attempt to deliver a reminder.
+#[derive(Clone, Debug)]
+pub(super) struct Tick {
+    pub(super) record: ReminderRecord,
+    pub(super) fence: Fence,
+    /// That of its entry.
+    serial: u64,
+}
+
+/// A read of the store.
+#[derive(Debug)]
+pub(super) struct Read {
+    /// A write that changes nothing, to send first. It shuts out those whose outcome is unknown.
+    pub(super) barrier: Option<ReminderWrite>,
+    pub(super) query: DueQuery,
+}
+
+struct Entry {
+    record: ReminderRecord,
+    /// Tells it from earlier entries of the same key.
+    serial: u64,
+    /// Its time in the queue, unless its tick is under way.
+    queued_at: Option<i64>,
+    failures: u32,
+}
+
+/// A place in the store's order of reminders.
+#[derive(Clone)]
+enum Position {
+    Since(i64),
+    After(ReminderRecord),
+}
+
+impl Position {
+    const START: Self = Self::Since(i64::MIN);
+
+    fn due(&self) -> i64 {
+        match self {
+            Self::Since(due) => *due,
+            Self::After(record) => record.due,
+        }
+    }
+}
+
+struct Reading {
+    from: Position,
+    barrier: Option<ReminderWrite>,
+    /// Reminders that have changed since it began, and so may be out of date in its page.
+    changed: HashSet<RecordKey>,
+    /// Whether the shards have.
+    is_void: bool,
+}
+
+/// Failing reminders that there was no room for.
+struct Shelved {
+    earliest_due: i64,
+    until: i64,
+}
+
+pub(super) struct Agenda {
+    interface: Arc<str>,
+    /// The owned shards. Where a fence has changed, another silo may have had the shard meanwhile.
+    shards: BTreeMap<u32, Fence>,
+    entries: HashMap<RecordKey, Entry>,
+    queue: BTreeSet<(i64, RecordKey)>,
+    serial: u64,
+    ticks: usize,
+    failing: usize,
+    shelved: Option<Shelved>,
+    unread: Option<Position>,
+    barrier: Option<ReminderWrite>,
+    reading: Option<Reading>,
+    page: usize,
+    no_read_before: i64,
+}
+
+impl Agenda {
+    pub(super) fn new(interface: &str) -> Self {
+        Self {
+            interface: interface.into(),
+            shards: BTreeMap::new(),
+            entries: HashMap::default(),
+            queue: BTreeSet::new(),
+            serial: 0,
+            ticks: 0,
+            failing: 0,
+            shelved: None,
+            unread: None,
+            barrier: None,
+            reading: None,
+            page: SHORTEST_PAGE,
+            no_read_before: i64::MIN,
+        }
+    }
+
+    /// Follows a change of ownership.
+    pub(super) fn own(&mut self, fences: &[Fence]) {
+        let shards: BTreeMap<_, _> = fences.iter().map(|fence| (fence.shard, *fence)).collect();
+        if shards == self.shards {
+            return;
+        }
+        let before = std::mem::replace(&mut self.shards, shards);
+        let is_kept = |shard: &u32| before.get(shard) == self.shards.get(shard);
+        let has_gained = !self.shards.keys().all(is_kept);
+        let records = self.entries.values().map(|entry| &entry.record);
+        let lost = records.filter(|record| !is_kept(&record.shard));
+        for key in lost.map(|record| record.key.clone()).collect::<Vec<_>>() {
+            self.remove(&key);
+        }
+        if has_gained {
+            self.unread = Some(Position::START);
+        }
+        if let Some(reading) = &mut self.reading {
+            reading.is_void = true;
+        }
+    }
+
+    /// Notes a committed write, after which the store holds `record` under `key`.
+    pub(super) fn stored(&mut self, key: &RecordKey, record: Option<ReminderRecord>, now: i64) {
+        self.forget(key);
+        match record {
+            Some(record) if is_near(&record, now) && self.entries.len() < MAX_ENTRIES => {
+                self.insert(record);
+            }
+            Some(record) => self.rewind(Position::Since(record.due)),
+            None => {}
+        }
+    }
+
+    /// Notes that the store does not hold this occurrence, though it may hold a later one.
+    pub(super) fn superseded(&mut self, key: &RecordKey, generation: u64, due: i64) {
+        let held = self.entries.get(key).map(|entry| &entry.record);
+        if held.is_some_and(|held| (held.generation, held.due) == (generation, due)) {
+            self.forget(key);
+            self.rewind(Position::Since(due));
+        }
+    }
+
+    /// Notes a write that may or may not be committed, now or later.
+    pub(super) fn doubted(&mut self, write: &ReminderWrite) {
+        self.forget(&write.key);
+        let never_stored = ReminderRecord::new(write.key.clone(), 0, 0, i64::MIN, Vec::new());
+        self.barrier = Some(ReminderWrite::advance(&never_stored, write.fence, None));
+        self.unread = Some(Position::START);
+    }
+
+    /// The next tick to begin. Report its end to [`tick_ended`](Self::tick_ended).
+    pub(super) fn next_tick(&mut self, now: i64) -> Option<Tick> {
+        self.tick_time().filter(|&time| time <= now)?;
+        let (_, key) = self.queue.pop_first()?;
+        let entry = self.entries.get_mut(&key)?;
+        let fence = *self.shards.get(&entry.record.shard)?;
+        entry.queued_at = None;
+        self.ticks += 1;
+        let (record, serial) = (entry.record.clone(), entry.serial);
+        Some(Tick {
+            record,
+            fence,
+            serial,
+        })
+    }
+
+    /// Whether the tick's reminder has not since been cancelled, set anew, advanced or given away.
+    pub(super) fn is_wanted(&self, tick: &Tick) -> bool {
+        let entry = self.entries.get(&tick.record.key);
+        entry.is_some_and(|entry| entry.serial == tick.serial)
+    }
+
+    /// If the tick is still wanted, it has failed, and is tried again later.
+    pub(super) fn tick_ended(&mut self, tick: &Tick, now: i64) {
+        self.ticks -= 1;
+        let key = &tick.record.key;
+        let entry = self.entries.get_mut(key);
+        let Some(entry) = entry.filter(|entry| entry.serial == tick.serial) else {
+            return;
+        };
+        if entry.failures == 0 && self.failing >= MAX_FAILING {
+            self.remove(key);
+            let (earliest_due, until) = (tick.record.due, now + LONGEST_BACKOFF);
+            let shelved = self.shelved.get_or_insert(Shelved {
+                earliest_due,
+                until,
+            });
+            shelved.earliest_due = shelved.earliest_due.min(earliest_due);
+            return;
+        }
+        self.failing += usize::from(entry.failures == 0);
+        entry.failures = entry.failures.saturating_add(1);
+        let time = now + backoff(entry.failures);
+        entry.queued_at = Some(time);
+        self.queue.insert((time, key.clone()));
+    }
+
+    /// The read to begin, if one is needed. Report its end to [`read_ended`](Self::read_ended).
+    pub(super) fn next_read(&mut self, now: i64) -> Option<Read> {
+        self.read_time().filter(|&time| time <= now)?;
+        if let Some(shelved) = self.shelved.take_if(|shelved| shelved.until <= now) {
+            self.rewind(Position::Since(shelved.earliest_due));
+        }
+        let from = self.unread.take()?;
+        let shards: Vec<_> = self.shards.keys().copied().collect();
+        // It looks past the window, to learn when the next read is needed.
+        let query = DueQuery::new(self.interface.clone(), shards, i64::MAX, self.page);
+        let query = match &from {
+            Position::Since(due) => query.since(*due),
+            Position::After(record) => query.after(record),
+        };
+        let barrier = self.barrier.take();
+        self.reading = Some(Reading {
+            from,
+            barrier: barrier.clone(),
+            changed: HashSet::default(),
+            is_void: false,
+        });
+        Some(Read { barrier, query })
+    }
+
+    /// Takes the page that was read, or `None` if the read failed.
+    pub(super) fn read_ended(&mut self, page: Option<Vec<ReminderRecord>>, now: i64) {
+        let Some(reading) = self.reading.take() else {
+            return;
+        };
+        self.no_read_before = page.as_ref().map_or(now + READ_BACKOFF, |_| i64::MIN);
+        let Some(page) = page.filter(|_| !reading.is_void) else {
+            self.barrier = self.barrier.take().or(reading.barrier);
+            return self.rewind(reading.from);
+        };
+        let near = page.partition_point(|record| is_near(record, now));
+        let wanted = near.min(MAX_ENTRIES.saturating_sub(self.entries.len()));
+        match (page.get(wanted), page.last()) {
+            (Some(first_left), _) => self.rewind(Position::Since(first_left.due)),
+            (None, Some(last)) if page.len() >= self.page => {
+                self.rewind(Position::After(last.clone()));
+            }
+            _ => {}
+        }
+        self.page = (wanted * 4).clamp(SHORTEST_PAGE, LONGEST_PAGE);
+        for record in page.into_iter().take(wanted) {
+            if !reading.changed.contains(&record.key) && !self.entries.contains_key(&record.key) {
+                self.insert(record);
+            }
+        }
+    }
+
+    /// When there will next be something to begin, unless something is reported first.
+    pub(super) fn wake_time(&self) -> Option<i64> {
+        self.tick_time().into_iter().chain(self.read_time()).min()
+    }
+
+    fn tick_time(&self) -> Option<i64> {
+        let (time, _) = self.queue.first()?;
+        (self.ticks < MAX_TICKS).then_some(*time)
+    }
+
+    fn read_time(&self) -> Option<i64> {
+        let has_room = self.entries.len() + LONGEST_PAGE <= MAX_ENTRIES;
+        if self.reading.is_some() || self.shards.is_empty() || !has_room {
+            return None;
+        }
+        let unread = self.unread.as_ref();
+        let unread = unread.map(|position| position.due().saturating_sub(WINDOW / 2));
+        let shelved = self.shelved.as_ref().map(|shelved| shelved.until);
+        Some(
+            unread
+                .into_iter()
+                .chain(shelved)
+                .min()?
+                .max(self.no_read_before),
+        )
+    }
+
+    /// Notes that there may be a reminder at `position` that is not in memory.
+    fn rewind(&mut self, position: Position) {
+        self.unread = Some(match self.unread.take() {
+            Some(unread) if unread.due() < position.due() => unread,
+            Some(unread) if unread.due() == position.due() => Position::Since(unread.due()),
+            _ => position,
+        });
+    }
+
+    fn insert(&mut self, record: ReminderRecord) {
+        // If the shard is ours though we have yet to hear of it, that news will have it read.
+        if !self.shards.contains_key(&record.shard) {
+            return;
+        }
+        self.serial += 1;
+        self.queue.insert((record.due, record.key.clone()));
+        let entry = Entry {
+            serial: self.serial,
+            queued_at: Some(record.due),
+            failures: 0,
+            record,
+        };
+        self.entries.insert(entry.record.key.clone(), entry);
+    }
+
+    /// Drops what is known of a reminder, and what is being read of it.
+    fn forget(&mut self, key: &RecordKey) {
+        self.remove(key);
+        if let Some(reading) = &mut self.reading {
+            reading.changed.insert(key.clone());
+        }
+    }
+
+    fn remove(&mut self, key: &RecordKey) {
+        let Some(entry) = self.entries.remove(key) else {
+            return;
+        };
+        self.failing -= usize::from(entry.failures > 0);
+        if let Some(time) = entry.queued_at {
+            self.queue.remove(&(time, entry.record.key));
+        }
+    }
+}
+
+fn is_near(record: &ReminderRecord, now: i64) -> bool {
+    record.due < now.saturating_add(WINDOW)
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,111 @@
+//! A grain's handle on its reminders.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use orleans_core::store::{Fence, RecordKey, ReminderRecord, ReminderWrite};
+use orleans_core::{Error, Result};
+
+use super::{Reminder, Schedule, clock, writer};
+use crate::activation::Generation;
+use crate::dispatch::{Host, Slot};
+use crate::state::instance_ended;
+use crate::{Context, Grain};
+
+/// One grain's reminders, from [`Context::reminders`].
+///
+/// Its methods fail as `Config` if the silo has no store or the grain is a stateless worker, and as
+/// `Unavailable` once the instance has ended.
+#[derive(Clone)]
+pub struct Reminders {
+    slot: Arc<Slot>,
+    generation: Generation,
+}
+
+impl<G: Grain> Context<G> {
+    /// This grain's reminders: stored timers that activate it and run [`Grain::on_reminder`].
+    pub fn reminders(&self) -> Reminders {
+        Reminders {
+            slot: self.slot.clone(),
+            generation: self.generation,
+        }
+    }
+}
+
+impl Reminders {
+    /// Sets a reminder, in place of any other of that name, which is up to 255 bytes long.
+    ///
+    /// When this returns `Ok`, the database has committed it, and no tick of the one that it
+    /// replaces will begin.
+    pub async fn set(&self, name: &str, schedule: Schedule) -> Result<()> {
+        let set = async {
+            let (due, encoded) = (schedule.first(clock::now())?, schedule.encode()?);
+            let (_, fence) = self.fence().await?;
+            let (key, generation) = (self.key(name), fresh_generation());
+            let record = ReminderRecord::new(key.clone(), fence.shard, generation, due, encoded);
+            let write = ReminderWrite::set(key, fence, generation, due, record.schedule.clone());
+            writer::commit(&self.slot, write, Some(record)).await
+        };
+        set.await.map_err(|error| self.failed("set", name, error))
+    }
+
+    /// Cancels a reminder, if there is one. When this returns `Ok`, no tick of it will begin.
+    pub async fn cancel(&self, name: &str) -> Result<()> {
+        let cancel = async {
+            let (_, fence) = self.fence().await?;
+            let write = ReminderWrite::cancel(self.key(name), fence);
+            writer::commit(&self.slot, write, None).await
+        };
+        cancel.await.map_err(|e| self.failed("cancel", name, e))
+    }
+
+    /// The next occurrence of each reminder, in the order of their names. None has `missed` any.
+    pub async fn list(&self) -> Result<Vec<Reminder>> {
+        let slot = &self.slot;
+        let list = async {
+            let store = self.fence().await?.0.store().await?;
+            store
+                .list_reminders(slot.interface().name, slot.key())
+                .await
+        };
+        let failed = |e: Error| e.context(format_args!("cannot list the reminders of {slot}"));
+        let records = list.await.map_err(failed)?;
+        Ok(records.iter().map(|found| Reminder::of(found, 0)).collect())
+    }
+
+    /// The time that reminders go by. It is the system's, but follows tokio's clock where a test
+    /// has paused that.
+    pub fn now(&self) -> SystemTime {
+        clock::now()
+    }
+
+    async fn fence(&self) -> Result<(&Host, Fence)> {
+        let (host, _) = self.slot.home().ok_or_else(instance_ended)?;
+        let fence = host.fence(&self.slot).await?;
+        let is_alive = self.slot.life.generation() == Some(self.generation);
+        is_alive.then_some((host, fence)).ok_or_else(instance_ended)
+    }
+
+    fn key(&self, name: &str) -> RecordKey {
+        RecordKey::new(self.slot.interface().name, self.slot.key(), name)
+    }
+
+    fn failed(&self, verb: &str, name: &str, error: Error) -> Error {
+        let grain = &self.slot;
+        error.context(format_args!(
+            "cannot {verb} the reminder `{name}` of {grain}"
+        ))
+    }
+}
+
+/// Not from `fastrand`'s own generator, which an application may have seeded.
+fn fresh_generation() -> u64 {
+    std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), ())
+}
+
+impl fmt::Debug for Reminders {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Reminders({})", self.slot)
+    }
+}

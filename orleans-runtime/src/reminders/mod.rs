@@ -1,0 +1,104 @@
+//! Reminders: timers that are stored, and so activate their grain and outlive the process.
+//!
+//! Each interface has an [`Agenda`], which decides, and a driver, which does as it says. Every
+//! change goes through one ordered writer, which tells the agenda before it answers.
+
+mod agenda;
+mod clock;
+mod driver;
+mod handle;
+mod schedule;
+mod writer;
+
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use orleans_core::queue::{Contentions, Mutex};
+use orleans_core::store::{ReminderRecord, Verdict};
+use tokio::sync::Notify;
+
+use self::agenda::Agenda;
+pub use self::handle::Reminders;
+pub use self::schedule::Schedule;
+use self::writer::Change;
+use crate::dispatch::Hub;
+use crate::grain::GrainType;
+use crate::state::Batcher;
+
+/// One occurrence of a reminder, as [`Grain::on_reminder`](crate::Grain::on_reminder) gets it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Reminder {
+    name: Arc<str>,
+    due: SystemTime,
+    missed: u64,
+    occurrence: u128,
+}
+
+impl Reminder {
+    fn of(record: &ReminderRecord, missed: u64) -> Self {
+        Self {
+            name: record.key.name.clone(),
+            due: clock::from_millis(record.due),
+            missed,
+            occurrence: record.occurrence(),
+        }
+    }
+
+    /// The name that it was set under.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// When it is due. If later occurrences were [`missed`](Self::missed), this is the earliest.
+    pub fn due(&self) -> SystemTime {
+        self.due
+    }
+
+    /// How many later occurrences are due too, and get no tick of their own. For a cron pattern
+    /// the count stops at 100,000.
+    pub fn missed(&self) -> u64 {
+        self.missed
+    }
+
+    /// The id of this occurrence. A tick that is repeated has the same one, on any silo.
+    pub fn occurrence(&self) -> u128 {
+        self.occurrence
+    }
+}
+
+/// What the reminders of one silo's grains share.
+pub(crate) struct Scheduler {
+    /// In the order of the host's grain types.
+    boards: Box<[Arc<Board>]>,
+    changes: Batcher<Change, Verdict<()>>,
+}
+
+/// An agenda, and the way to tell its driver that it has changed.
+struct Board {
+    agenda: Mutex<Agenda>,
+    changed: Notify,
+}
+
+impl Scheduler {
+    pub(crate) fn new(types: &[GrainType], contentions: &Contentions) -> Self {
+        let board = |grain_type: &GrainType| Board {
+            agenda: Mutex::new(Agenda::new(grain_type.interface.name), contentions),
+            changed: Notify::new(),
+        };
+        Self {
+            boards: types.iter().map(board).map(Arc::new).collect(),
+            changes: Batcher::new(contentions),
+        }
+    }
+
+    fn board(&self, grain_type: &GrainType) -> &Arc<Board> {
+        &self.boards[usize::from(grain_type.index)]
+    }
+}
+
+/// Stores and delivers the silo's reminders, until it is dropped.
+pub(crate) async fn serve(hub: Arc<Hub>) {
+    let Some(host) = &hub.host else { return };
+    let drivers = host.types.iter().map(|of| driver::drive(&hub, host, of));
+    tokio::join!(writer::serve(host), futures::future::join_all(drivers));
+}

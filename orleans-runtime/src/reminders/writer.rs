@@ -1,0 +1,83 @@
+//! The one way by which reminders are changed in the store.
+
+use std::sync::Arc;
+
+use orleans_core::store::{ReminderChange, ReminderRecord, ReminderWrite, Verdict};
+use orleans_core::{Outcome, Result};
+
+use super::{Board, clock};
+use crate::dispatch::{Host, Slot};
+use crate::state::{fenced, instance_ended};
+
+pub(super) struct Change {
+    write: ReminderWrite,
+    /// What the store holds if it is applied.
+    result: Option<ReminderRecord>,
+    board: Arc<Board>,
+}
+
+/// Commits a change to a reminder of the slot's grain. If it is stale, there is nothing to do.
+pub(super) async fn commit(
+    slot: &Slot,
+    write: ReminderWrite,
+    result: Option<ReminderRecord>,
+) -> Result<()> {
+    write.check()?;
+    let (host, grain_type) = slot.home().ok_or_else(instance_ended)?;
+    let fence = write.fence;
+    match submit(host, host.reminders.board(grain_type), write, result).await? {
+        Verdict::Applied(()) | Verdict::Stale => Ok(()),
+        Verdict::Fenced => Err(fenced(slot, fence)),
+    }
+}
+
+pub(super) async fn submit(
+    host: &Host,
+    board: &Arc<Board>,
+    write: ReminderWrite,
+    result: Option<ReminderRecord>,
+) -> Result<Verdict<()>> {
+    let change = Change {
+        write,
+        result,
+        board: board.clone(),
+    };
+    host.reminders.changes.submit(change, 0).await
+}
+
+/// One batch at a time, so that the agendas hear of changes in the order of their commits, whether
+/// or not anyone still waits for them.
+pub(super) async fn serve(host: &Host) {
+    let write = |changes: Vec<Change>| async move {
+        let writes: Vec<_> = changes.iter().map(|change| change.write.clone()).collect();
+        let verdicts = host.store().await?.write_reminders(&writes).await;
+        let now = clock::now_millis();
+        for (change, verdict) in changes.into_iter().zip(&verdicts) {
+            change.report(verdict, now);
+        }
+        Ok(verdicts)
+    };
+    host.reminders.changes.serve(1, write).await;
+}
+
+impl Change {
+    fn report(self, verdict: &Result<Verdict<()>>, now: i64) {
+        let (key, mut agenda) = (&self.write.key, self.board.agenda.lock());
+        match (verdict, &self.write.change) {
+            (Ok(Verdict::Applied(())), _) => agenda.stored(key, self.result, now),
+            (
+                Ok(Verdict::Stale),
+                &ReminderChange::Advance {
+                    generation, due, ..
+                },
+            ) => {
+                agenda.superseded(key, generation, due);
+            }
+            // Its sender sends it again until there is a verdict.
+            (_, ReminderChange::Advance { .. }) => {}
+            (Err(error), _) if error.outcome() != Outcome::NotRun => agenda.doubted(&self.write),
+            _ => {}
+        }
+        self.board.changed.notify_one();
+    }
+}

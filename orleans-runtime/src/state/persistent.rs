@@ -1,0 +1,174 @@
+//! A grain's stored value, as the grain sees it.
+
+use std::fmt;
+use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
+
+use orleans_core::store::StateValue;
+use orleans_core::{Error, ErrorKind, Result, codec};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::record::Record;
+use crate::dispatch::Hub;
+use crate::reference::decoding_for;
+use crate::{Context, Grain};
+
+/// A value that outlives its grain's instance, and the process. [`Context::load`] gives one.
+///
+/// It dereferences to the value. Changes stay in memory until [`write`](Self::write), whatever the
+/// method returns.
+///
+/// # When a write fails
+///
+/// The value in memory may then differ from the stored one, so the instance is dropped as soon as
+/// its running turns end, without `on_deactivate`. Queued calls get a fresh instance, which loads
+/// what is really stored. The same happens if the future of a write is dropped half-way.
+pub struct Persistent<T> {
+    value: T,
+    record: Record,
+    /// The `version` of `load_versioned`.
+    format: u32,
+    exists: bool,
+}
+
+impl<T: Default + Serialize> Persistent<T> {
+    /// Stores the value. When this returns `Ok`, the database has committed it.
+    ///
+    /// The error's outcome is `NotRun` if the value was not stored, and `Unknown` if it may be.
+    pub async fn write(&mut self) -> Result<()> {
+        let mut bytes = Vec::new();
+        let encoded = codec::encode(&self.value, &mut bytes);
+        let value = encoded.map(|()| Some(StateValue::new(self.format, bytes)));
+        self.record.write(value).await?;
+        self.exists = true;
+        Ok(())
+    }
+
+    /// Removes the stored value, and resets this one to its default. It fails as a write does.
+    pub async fn erase(&mut self) -> Result<()> {
+        self.record.write(Ok(None)).await?;
+        self.exists = false;
+        self.value = T::default();
+        Ok(())
+    }
+}
+
+impl<T> Persistent<T> {
+    /// Whether a value is stored. If none was when this was loaded, it began as the default.
+    pub fn exists(&self) -> bool {
+        self.exists
+    }
+}
+
+impl<T> Deref for Persistent<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.value
+    }
+}
+
+impl<T> DerefMut for Persistent<T> {
+    fn deref_mut(&mut self) -> &mut T {
+        &mut self.value
+    }
+}
+
+impl<T: fmt::Debug> fmt::Debug for Persistent<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Persistent").field(&self.value).finish()
+    }
+}
+
+/// State that was written under an older version, for the migration of
+/// [`Context::load_versioned`] to decode.
+pub struct OldState {
+    value: StateValue,
+    hub: Arc<Hub>,
+}
+
+impl OldState {
+    /// The version that it was written under. That of [`Context::load`] is 0.
+    pub fn version(&self) -> u32 {
+        self.value.format
+    }
+
+    /// Decodes it as the type that it had then.
+    pub fn decode<T: DeserializeOwned>(&self) -> Result<T> {
+        decoding_for(&self.hub, || codec::decode(&self.value.bytes))
+    }
+}
+
+impl fmt::Debug for OldState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("OldState")
+            .field("version", &self.version())
+            .finish_non_exhaustive()
+    }
+}
+
+impl<G: Grain> Context<G> {
+    /// Loads this grain's state of the given name, or gives the default if none is stored.
+    ///
+    /// A grain may have any number of states, with names of up to 255 bytes. This fails as `Codec`
+    /// if what is stored is not a `T`, and leaves it untouched. It fails as `Config` if the silo
+    /// has no store, the grain is a stateless worker, or the instance already holds that state.
+    pub async fn load<T>(&self, name: &str) -> Result<Persistent<T>>
+    where
+        T: Default + Serialize + DeserializeOwned,
+    {
+        self.load_versioned(name, 0, |old| old.decode()).await
+    }
+
+    /// Like [`load`](Self::load), for state whose type has changed in ways that serde can't bridge.
+    ///
+    /// Writes are marked with `version`. State of an older version goes through `migrate`, and
+    /// stays as it is in the store until the next write. State of a newer one fails as `Codec`.
+    ///
+    /// ```text
+    /// let ledger = cx.load_versioned("ledger", 2, |old| match old.version() {
+    ///     0 => old.decode::<u64>().map(Ledger::with_balance),
+    ///     _ => old.decode::<LedgerV1>().map(Ledger::from),
+    /// });
+    /// ```
+    pub async fn load_versioned<T>(
+        &self,
+        name: &str,
+        version: u32,
+        migrate: impl FnOnce(OldState) -> Result<T>,
+    ) -> Result<Persistent<T>>
+    where
+        T: Default + Serialize + DeserializeOwned,
+    {
+        let slot = &self.slot;
+        let failed = |e: Error| e.context(format_args!("cannot load the state `{name}` of {slot}"));
+        let loaded = Record::load(slot, self.generation, name).await;
+        let (record, stored) = loaded.map_err(failed)?;
+        let exists = stored.is_some();
+        let stored = stored.map(|value| {
+            let hub = slot.hub().clone();
+            OldState { value, hub }
+        });
+        let value = match stored {
+            None => Ok(T::default()),
+            Some(stored) if stored.version() == version => stored.decode(),
+            Some(stored) if stored.version() < version => {
+                let from = stored.version();
+                migrate(stored).map_err(|e| e.context(format_args!("migrating version {from}")))
+            }
+            Some(stored) => Err(too_new(stored.version(), version)),
+        };
+        Ok(Persistent {
+            value: value.map_err(failed)?,
+            record,
+            format: version,
+            exists,
+        })
+    }
+}
+
+fn too_new(stored: u32, known: u32) -> Error {
+    let message = format_args!("it has version {stored}, which is newer than this build's {known}");
+    Error::not_run(ErrorKind::Codec, message)
+}
