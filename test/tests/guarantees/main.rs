@@ -12,6 +12,7 @@ mod deadlocks;
 mod direct_turns;
 mod errors;
 mod evolution;
+mod example;
 mod isolation;
 mod lifecycle;
 mod order;
