@@ -3,6 +3,7 @@
 //! A call goes `reference -> call -> dispatch -> activation`, and its reply comes straight back.
 
 mod activation;
+mod admin;
 mod blocks;
 pub mod call;
 mod client;
@@ -10,6 +11,7 @@ mod cluster;
 mod dispatch;
 mod filter;
 mod grain;
+mod inspect;
 mod interface;
 mod observe;
 mod reference;
@@ -43,6 +45,11 @@ pub mod __private {
     };
     pub use crate::reference::Reference;
     pub use crate::silo::Preset;
+
+    /// A silo's account of itself, and calls without a grain's code, for the `orleans` command.
+    pub mod inspect {
+        pub use crate::inspect::*;
+    }
 
     /// Settings by name, for `orleans::host`.
     pub mod settings {

@@ -6,24 +6,33 @@ use std::sync::Arc;
 use orleans_core::store::{MemoryStore, Store};
 use orleans_core::{Error, ErrorKind, Result};
 
+use crate::admin::StoreTimes;
+
 /// It has no `Debug`, since a URL may hold a password.
 pub(crate) enum Source {
     Url(String),
     Given(Arc<dyn Store>),
     /// A SQLite file that is not created until a grain needs it.
     WhenNeeded(PathBuf),
+    /// Another, with its operations timed for the admin port.
+    Timed(Box<Self>, Arc<StoreTimes>),
 }
 
 impl Source {
     /// Whether the silo starts without opening it.
     pub(super) fn is_deferred(&self) -> bool {
-        matches!(self, Self::WhenNeeded(path) if matches!(path.try_exists(), Ok(false)))
+        match self {
+            Self::WhenNeeded(path) => matches!(path.try_exists(), Ok(false)),
+            Self::Timed(source, _) => source.is_deferred(),
+            Self::Url(_) | Self::Given(_) => false,
+        }
     }
 
     pub(super) async fn open(&self, cluster: &str) -> Result<Arc<dyn Store>> {
         match self {
             Self::Url(url) => open_url(url, cluster).await,
             Self::Given(store) => Ok(store.clone()),
+            Self::Timed(source, times) => Ok(times.around(Box::pin(source.open(cluster)).await?)),
             Self::WhenNeeded(path) => match path.to_str() {
                 Some(path) => open_url(&format!("sqlite://{path}"), cluster).await,
                 None => Err(misconfigured("the store's path is not UTF-8")),

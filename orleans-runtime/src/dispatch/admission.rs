@@ -10,6 +10,7 @@ use orleans_core::{Error, ErrorKind, key};
 use super::{Admission, Body, Envelope, Host, Letter, Outgoing, Pending, Phase, Slot};
 use crate::activation::{self, Job};
 use crate::grain::GrainType;
+use crate::inspect;
 use crate::interface::Method;
 use crate::observe::MethodCounters;
 
@@ -95,6 +96,8 @@ impl Slot {
         let hub = self.hub();
         if let Err(error) = key::check_length(self.key_bytes()) {
             envelope.fail(error);
+        } else if inspect::is_question(self) {
+            inspect::answer(hub, envelope);
         } else if let Some(router) = hub.router.get() {
             router.submit(self, envelope);
         } else if let Some(host) = &hub.host {

@@ -15,6 +15,7 @@ use super::{Envelope, IoQueue, Ledger, Slot};
 use crate::activation::Detector;
 use crate::cluster::Cluster;
 use crate::grain::GrainType;
+use crate::inspect::Inspection;
 use crate::interface::Interface;
 use crate::observe::SlowTurns;
 use crate::reminders::Scheduler;
@@ -98,6 +99,7 @@ pub(crate) struct Host {
     pub(crate) services: arc_swap::ArcSwap<HashMap<TypeId, Arc<dyn Any + Send + Sync>>>,
     pub(crate) io_queue: Arc<IoQueue>,
     pub(crate) deadlocks: Detector,
+    pub(crate) inspection: Inspection,
     /// `None` if the silo has no store.
     pub(crate) cluster: Option<Arc<Cluster>>,
     pub(crate) states: States,
@@ -120,6 +122,7 @@ impl Host {
             by_interface: names.zip(0..).collect(),
             io_queue: IoQueue::start(&config, contentions)?,
             deadlocks: Detector::new(contentions),
+            inspection: Inspection::new(),
             cluster: None,
             states: States::new(contentions),
             reminders: Scheduler::new(&types, contentions),

@@ -1,7 +1,7 @@
 //! A type of grain as the silo holds it, with the type itself erased.
 
 use std::pin::pin;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::task::Poll;
 use std::time::Duration;
 
@@ -25,7 +25,7 @@ pub(crate) struct GrainType {
     /// Wakes its idle collection.
     pub(crate) collector: AtomicWaker,
     /// One for each method, if the silo keeps them.
-    pub(crate) counters: Option<Box<[MethodCounters]>>,
+    pub(crate) counters: OnceLock<Box<[MethodCounters]>>,
     /// Its reply is a `Box<Instance>`.
     pub(crate) activate: fn(&Arc<Slot>, Generation, Duration) -> TurnFuture<'static>,
     /// Starts the method at an index.
@@ -42,7 +42,7 @@ impl GrainType {
             options: G::options(),
             catalog: Catalog::new(contentions),
             collector: AtomicWaker::new(),
-            counters: None,
+            counters: OnceLock::new(),
             activate: activate::<G>,
             call: |grain, method, arguments| {
                 G::Ref::dispatch(Invocation::new(grain, method, arguments))
@@ -50,6 +50,11 @@ impl GrainType {
             remind: remind::<G>,
             deactivate: deactivate::<G>,
         }
+    }
+
+    /// Counts each method's calls from now on.
+    pub(crate) fn count_methods(&self) {
+        (self.counters).get_or_init(|| MethodCounters::for_methods_of(self.interface));
     }
 
     /// The slot for a key of at most the longest length, in its one spelling.

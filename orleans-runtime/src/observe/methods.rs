@@ -42,7 +42,7 @@ impl MethodCounters {
 
     /// The counters of a hosted method, if its silo keeps them.
     pub(crate) fn of<'a>(slot: &'a Slot, method: &Method) -> Option<&'a Self> {
-        slot.home()?.1.counters.as_ref()?.get(method.index)
+        slot.home()?.1.counters.get()?.get(method.index)
     }
 
     pub(crate) fn count_refusal(&self, kind: ErrorKind) {

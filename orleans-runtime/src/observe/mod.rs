@@ -20,7 +20,7 @@ use crate::interface::{Method, Reply};
 /// Whether anything wants to run around the turns of `grain_type`.
 #[inline]
 pub(crate) fn is_wanted(slot: &Slot, grain_type: &GrainType) -> bool {
-    grain_type.counters.is_some() || !slot.hub().filters.is_empty() || trace::is_enabled()
+    grain_type.counters.get().is_some() || !slot.hub().filters.is_empty() || trace::is_enabled()
 }
 
 /// What goes around one call's turn: from the outside in, its span, its timing and its filters.

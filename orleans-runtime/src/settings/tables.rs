@@ -22,7 +22,7 @@ impl Settings for SiloConfig {
         deactivate_timeout: Duration, "How long deactivating a grain may take.";
         drain_timeout: Duration, "How long a drain waits for running and queued calls.";
         slow_turn: Duration, "A turn that runs this long is logged.";
-        method_stats: bool, "Count calls, errors and latency for each method.";
+        method_stats: bool, "Count each method's calls even before `admin` or `top` asks.";
         max_activations: usize, "How many grains may be active.";
         max_message in limits: Bytes, "The size limit of a call's arguments, or of its result.";
         max_connections in limits: usize, "How many connections the silo accepts.";

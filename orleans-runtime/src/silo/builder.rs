@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
+use futures::FutureExt;
 use orleans_core::queue::Contentions;
 use orleans_core::store::Store;
 use orleans_core::{Error, ErrorKind, Result};
@@ -17,10 +18,11 @@ pub use self::preset::Preset;
 use super::shutdown::{self, StopOnDrop};
 use super::{Silo, SiloConfig, check_range};
 use crate::activation::{collect_idle, detect_deadlocks};
+use crate::admin::AdminPort;
 use crate::cluster::{Cluster, Source};
 use crate::dispatch::{Host, Hub, IoQueue};
 use crate::grain::GrainType;
-use crate::observe::{MethodCounters, watch_slow_turns};
+use crate::observe::watch_slow_turns;
 use crate::transport::{Endpoint, Listener, Role, Serving};
 use crate::{Address, Filter, Grain, Tls};
 
@@ -35,6 +37,7 @@ pub struct SiloBuilder {
     filters: Vec<Arc<dyn Filter>>,
     config: SiloConfig,
     listen: Option<Address>,
+    admin: Option<Address>,
     tls: Option<Tls>,
     insecure: bool,
     store: Option<Source>,
@@ -90,6 +93,15 @@ impl SiloBuilder {
         self
     }
 
+    /// Serves `/healthz`, `/readyz` and Prometheus's `/metrics` on `address`, from before the silo
+    /// joins its cluster until it has drained. It turns on [`SiloConfig::method_stats`].
+    ///
+    /// The port speaks plain HTTP to anyone. It changes nothing, and shows no key and no state.
+    pub fn admin(mut self, address: impl Into<Address>) -> Self {
+        self.admin = Some(address.into());
+        self
+    }
+
     /// Requires mutual TLS on every connection.
     pub fn tls(mut self, tls: Tls) -> Self {
         self.tls = Some(tls);
@@ -112,10 +124,11 @@ impl SiloBuilder {
     /// Starts the silo on the current tokio runtime, which must have its timers enabled.
     ///
     /// It fails as `Config`, naming the setting, if one is wrong.
-    pub async fn start(self) -> Result<Silo> {
+    pub async fn start(mut self) -> Result<Silo> {
         self.config.check()?;
         let contentions = Contentions::default();
         let types = self.grain_types(&contentions)?;
+        let admin = self.open_admin_port().await?;
         let endpoint = Endpoint {
             role: Role::Silo,
             identity: Box::default(),
@@ -135,6 +148,9 @@ impl SiloBuilder {
         host.cluster = cluster;
         let hub = Hub::new(Some(host), self.filters, call_timeout, contentions);
         IoQueue::report_blocked_turns_of(&hub);
+        if let Some(admin) = &admin {
+            admin.watch(&hub);
+        }
         let stop_serving = CancellationToken::new();
         let silo = StopOnDrop(hub.clone());
         let local_addr = listener.as_ref().map(Listener::local_addr);
@@ -142,9 +158,20 @@ impl SiloBuilder {
         Ok(Silo {
             hub,
             local_addr,
-            task: tokio::spawn(serve(silo, port, stop_serving.clone())),
+            admin_addr: admin.as_ref().map(AdminPort::local_addr),
+            task: tokio::spawn(serve(silo, port, stop_serving.clone()).map(|()| drop(admin))),
             keep_serving: stop_serving.drop_guard(),
         })
+    }
+
+    async fn open_admin_port(&mut self) -> Result<Option<AdminPort>> {
+        let Some(address) = &self.admin else {
+            return Ok(None);
+        };
+        let admin = AdminPort::open(address).await?;
+        let timed = |source| Source::Timed(Box::new(source), admin.store_times());
+        self.store = self.store.take().map(timed);
+        Ok(Some(admin))
     }
 
     fn grain_types(&self, contentions: &Contentions) -> Result<Box<[GrainType]>> {
@@ -152,8 +179,9 @@ impl SiloBuilder {
         let mut names = HashSet::default();
         let types = self.grains.iter().zip(0..).map(|(make, index)| {
             let mut grain_type = make(index, contentions);
-            let counters = || MethodCounters::for_methods_of(grain_type.interface);
-            grain_type.counters = self.config.method_stats.then(counters);
+            if self.config.method_stats {
+                grain_type.count_methods();
+            }
             let name = grain_type.interface.name;
             if let Some(options) = self.options.get(name) {
                 grain_type.options = options.clone();

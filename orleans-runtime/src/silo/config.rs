@@ -85,7 +85,8 @@ impl SiloConfig {
     }
 
     /// Counts calls, errors and latency for each method, for [`Silo::method_stats`](crate::Silo::method_stats).
-    /// It reads the clock twice in each turn, and is off by default.
+    /// It reads the clock twice in each turn, and is off until the admin port or `orleans top`
+    /// needs it.
     pub fn method_stats(mut self, enabled: bool) -> Self {
         self.method_stats = enabled;
         self

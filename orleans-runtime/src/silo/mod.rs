@@ -27,6 +27,7 @@ use crate::{Client, MethodStats};
 pub struct Silo {
     hub: Arc<Hub>,
     local_addr: Option<SocketAddr>,
+    admin_addr: Option<SocketAddr>,
     /// Dropping it asks the silo's task to shut down.
     keep_serving: DropGuard,
     task: JoinHandle<()>,
@@ -47,6 +48,11 @@ impl Silo {
     /// The address that the silo listens on, if it was given [`SiloBuilder::listen`].
     pub fn local_addr(&self) -> Option<SocketAddr> {
         self.local_addr
+    }
+
+    /// The address of the admin port, if the silo was given [`SiloBuilder::admin`].
+    pub fn admin_addr(&self) -> Option<SocketAddr> {
+        self.admin_addr
     }
 
     /// The silo's counters as they stand.

@@ -118,9 +118,14 @@ impl Hub {
         stats
     }
 
+    pub(crate) fn count_methods(&self) {
+        self.grain_types().for_each(GrainType::count_methods);
+    }
+
     pub(crate) fn method_stats(&self) -> Vec<MethodStats> {
         let of_type = |of: &GrainType| {
-            let methods = of.counters.iter().flatten().zip(of.interface.methods);
+            let methods = of.counters.get().into_iter().flatten();
+            let methods = methods.zip(of.interface.methods);
             let stats = methods.map(|(counters, method)| counters.read(of.interface, method));
             stats.collect::<Vec<_>>()
         };

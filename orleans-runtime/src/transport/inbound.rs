@@ -19,6 +19,7 @@ use super::{Limits, Peer};
 use crate::activation::contain;
 use crate::call::Headers;
 use crate::dispatch::{self, Host, Hub, Ledger, Outgoing, Pending, shutting_down};
+use crate::inspect;
 use crate::interface::{Method, Reply};
 use crate::reference::decoding_for;
 
@@ -188,6 +189,9 @@ impl Calls {
         let host = host(&self.hub);
         let meaning = match host.find(interface) {
             Some(hosted) => (hosted.interface.method(method)).map(|it| (hosted.index, it)),
+            None if interface == inspect::INTERFACE.name => {
+                (inspect::INTERFACE.method(method)).map(|it| (inspect::NO_GRAIN_TYPE, it))
+            }
             None => Err(host.unknown_interface(interface)),
         };
         if index == self.methods.len() {
@@ -227,11 +231,13 @@ impl Calls {
         if message.len() > limit {
             return Err(wire::too_large("a message", message.len(), limit));
         }
-        let grain_type = &host(&self.hub).types[usize::from(grain_type)];
-        let slot = grain_type.slot(&self.hub, request.key.as_bytes(), 0);
+        let slot = match host(&self.hub).types.get(usize::from(grain_type)) {
+            Some(grain_type) => grain_type.slot(&self.hub, request.key.as_bytes(), 0),
+            None => self.hub.slot(&inspect::INTERFACE, b""),
+        };
         // The key of an active grain has passed this already.
         if !slot.life.is_active() {
-            (grain_type.interface.check_key)(request.key)?;
+            (slot.interface().check_key)(request.key)?;
         }
         let mut headers = Headers::default();
         for field in request.fields() {

@@ -14,6 +14,7 @@ const MAX_WORKERS: usize = 4096;
 
 pub(super) struct Process {
     listen: String,
+    admin: Option<String>,
     store: Option<String>,
     /// Whether the program gave its builder a store, by URL or otherwise.
     has_own_store: bool,
@@ -31,6 +32,7 @@ pub(super) struct Process {
 impl Settings for Process {
     const ALL: &[Setting<Self>] = orleans_runtime::__settings! {
         listen: HostAndPort, "Where to accept clients and other silos. Port 0 picks a free one.";
+        admin: Option<HostAndPort>, "Where to serve /healthz, /readyz and /metrics over HTTP.";
         store: Option<StoreUrl>,
             "memory:, sqlite://PATH or postgres://... If not set, orleans.db, made when needed.";
         tls_ca: Option<FileName>, "The PEM file of the authorities that peers must be signed by.";
@@ -59,6 +61,7 @@ impl Process {
     pub(super) fn of(preset: &Preset) -> Self {
         Self {
             listen: (preset.listen.as_deref().unwrap_or("127.0.0.1:11111")).to_owned(),
+            admin: preset.admin.clone(),
             store: preset.store.clone(),
             has_own_store: preset.has_store,
             tls_ca: None,
@@ -86,6 +89,9 @@ impl Process {
     pub(super) fn apply_to(self, mut builder: SiloBuilder) -> Result<SiloBuilder> {
         if let Some(tls) = self.tls()? {
             builder = builder.tls(tls);
+        }
+        if let Some(address) = self.admin {
+            builder = builder.admin(address);
         }
         builder = match self.store {
             Some(url) => builder.store(url),

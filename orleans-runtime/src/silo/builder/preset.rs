@@ -14,7 +14,9 @@ pub struct Preset {
     pub grains: Vec<(&'static str, GrainOptions)>,
     /// The address to listen on.
     pub listen: Option<String>,
-    /// Whether it may be one beyond loopback without TLS.
+    /// The address of the admin port.
+    pub admin: Option<String>,
+    /// Whether the first may be one beyond loopback without TLS.
     pub insecure: bool,
     /// Whether it has any store.
     pub has_store: bool,
@@ -31,6 +33,7 @@ impl Preset {
             config: builder.config.clone(),
             grains: types.map(|it| (it.interface.name, it.options)).collect(),
             listen: builder.listen.as_ref().map(ToString::to_string),
+            admin: builder.admin.as_ref().map(ToString::to_string),
             insecure: builder.insecure,
             has_store: builder.store.is_some(),
             store: match &builder.store {

@@ -1,0 +1,85 @@
+//! The metrics, read from the silo's own counters at each scrape. No grain's key is among them.
+
+use std::sync::Arc;
+
+use super::StoreTimes;
+use super::exposition::Page;
+use crate::dispatch::Hub;
+use crate::inspect::{self, State, Status};
+use crate::{MailboxStats, MethodStats, Stats};
+
+pub(super) async fn page(hub: Option<&Arc<Hub>>, state: State, store: &StoreTimes) -> String {
+    let mut page = Page::default();
+    let help = "1 if the silo is ready, and 0 while it joins, is paused or drains.";
+    (page.gauge("ready", help)).sample(&[], u64::from(state == State::Ready));
+    if let Some(hub) = hub {
+        methods(&mut page, &hub.method_stats());
+        mailboxes(&mut page, &inspect::mailboxes(hub).await);
+        scheduling(&mut page, &hub.stats());
+        if let Some(host) = &hub.host {
+            cluster(&mut page, &Status::of(hub, host));
+        }
+    }
+    store.write(&mut page);
+    page.0
+}
+
+fn methods(page: &mut Page, methods: &[MethodStats]) {
+    let labels = |of: &MethodStats| [("interface", of.interface()), ("method", of.method())];
+
+    let mut calls = page.counter("calls_total", "Calls that have ended, refused ones too.");
+    for method in methods {
+        calls.sample(&labels(method), method.calls());
+    }
+
+    let mut errors = page.counter("call_errors_total", "Calls that failed, by kind of error.");
+    for method in methods {
+        for (kind, count) in method.errors() {
+            let ([interface, name], kind) = (labels(method), format!("{kind:?}"));
+            errors.sample(&[interface, name, ("kind", &kind)], count);
+        }
+    }
+
+    let mut times = page.histogram("call_seconds", "The time from a turn's start to its end.");
+    for method in methods {
+        let (buckets, sum) = (method.latency_buckets(), method.total_latency());
+        times.distribution(&labels(method), buckets, method.turns(), sum);
+    }
+}
+
+fn mailboxes(page: &mut Page, interfaces: &[MailboxStats]) {
+    let mut gauge = |name, help, read: fn(&MailboxStats) -> u64| {
+        let mut family = page.gauge(name, help);
+        for of in interfaces {
+            family.sample(&[("interface", of.interface())], read(of));
+        }
+    };
+    gauge("activations", "Active grains.", MailboxStats::activations);
+    gauge("mailbox_calls", "Calls that wait.", MailboxStats::waiting);
+    gauge("mailbox_depth_max", "The deepest mailbox.", |of| {
+        of.deepest().next().map_or(0, |(_, depth)| depth)
+    });
+}
+
+fn scheduling(page: &mut Page, stats: &Stats) {
+    let mut counter = |name, help, value| page.counter(name, help).sample(&[], value);
+    let help = "Items taken from the IO queue and run.";
+    counter("work_items_total", help, stats.completed_work_items());
+    let help = "Turns that their callers ran.";
+    counter("direct_turns_total", help, stats.direct_turns());
+    let help = "Acquisitions of the silo's locks whose first try failed.";
+    counter("lock_contentions_total", help, stats.lock_contentions());
+    let help = "Pushes to a ring that missed on their first try.";
+    counter("ring_retries_total", help, stats.ring_retries());
+    let help = "Pushes that found a ring full and spilled.";
+    counter("ring_overflows_total", help, stats.overflows());
+}
+
+fn cluster(page: &mut Page, status: &Status) {
+    let mut shards = page.gauge("shards", "Shards that this silo serves.");
+    for (interface, &count) in &status.shards {
+        shards.sample(&[("interface", interface)], count.into());
+    }
+    let help = "Live silos, as this one last saw them.";
+    (page.gauge("cluster_silos", help)).sample(&[], status.members.len() as u64);
+}

@@ -1,0 +1,91 @@
+//! The admin port: `/healthz`, `/readyz` and `/metrics` over plain HTTP.
+
+mod exposition;
+mod http;
+mod metrics;
+mod timed_store;
+
+use std::net::SocketAddr;
+use std::sync::{Arc, OnceLock};
+
+use orleans_core::{Error, ErrorKind, Result};
+use tokio::net::TcpListener;
+use tokio::task::AbortHandle;
+
+use self::http::Response;
+pub(crate) use self::timed_store::StoreTimes;
+use crate::Address;
+use crate::dispatch::Hub;
+use crate::inspect::State;
+
+/// It answers from before the silo joins its cluster until it is dropped.
+pub(crate) struct AdminPort {
+    local_addr: SocketAddr,
+    pages: Arc<Pages>,
+    task: AbortHandle,
+}
+
+#[derive(Default)]
+struct Pages {
+    /// Empty while the silo starts.
+    hub: OnceLock<Arc<Hub>>,
+    store_times: Arc<StoreTimes>,
+}
+
+impl AdminPort {
+    pub(crate) async fn open(address: &Address) -> Result<Self> {
+        let unusable = |cause| {
+            let message = format_args!("admin: cannot listen on {address}: {cause}");
+            Error::not_run(ErrorKind::Config, message)
+        };
+        let listener = TcpListener::bind(address.to_string()).await;
+        let listener = listener.map_err(unusable)?;
+        let local_addr = listener.local_addr().map_err(unusable)?;
+        tracing::info!(address = %local_addr, "the admin port is open");
+        let pages = Arc::<Pages>::default();
+        let task = tokio::spawn(http::serve(listener, pages.clone())).abort_handle();
+        Ok(Self {
+            local_addr,
+            pages,
+            task,
+        })
+    }
+
+    pub(crate) fn local_addr(&self) -> SocketAddr {
+        self.local_addr
+    }
+
+    pub(crate) fn store_times(&self) -> Arc<StoreTimes> {
+        self.pages.store_times.clone()
+    }
+
+    /// Reports on this silo from now on.
+    pub(crate) fn watch(&self, hub: &Arc<Hub>) {
+        hub.count_methods();
+        self.pages.hub.get_or_init(|| hub.clone());
+    }
+}
+
+impl Drop for AdminPort {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
+impl Pages {
+    async fn get(&self, path: &str) -> Response {
+        let hub = self.hub.get();
+        let state = hub.map_or(State::Joining, |hub| State::of(hub));
+        match path {
+            "/healthz" => Response::line(http::OK, "alive"),
+            "/readyz" if state == State::Ready => Response::line(http::OK, state),
+            "/readyz" => Response::line("503 Service Unavailable", state),
+            "/metrics" => Response {
+                status: http::OK,
+                content_type: exposition::CONTENT_TYPE,
+                body: metrics::page(hub, state, &self.store_times).await,
+            },
+            _ => Response::line("404 Not Found", "try /healthz, /readyz or /metrics"),
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! How a silo stands in its cluster. The fields are on the wire.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::dispatch::{Host, Hub, Phase};
+
+/// Whether a silo should be sent calls, and if not, why.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum State {
+    /// It is not yet a member of its cluster.
+    Joining,
+    /// It serves.
+    Ready,
+    /// It could not renew its lease.
+    Paused,
+    /// It is shutting down.
+    Draining,
+    /// A newer silo has named a state that this build lacks.
+    #[default]
+    #[serde(other)]
+    Unknown,
+}
+
+impl State {
+    pub(crate) fn of(hub: &Hub) -> Self {
+        match &hub.host {
+            Some(host) if host.phase() == Phase::Serving => Self::Ready,
+            _ => Self::Draining,
+        }
+    }
+}
+
+impl fmt::Display for State {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Joining => "joining",
+            Self::Ready => "ready",
+            Self::Paused => "paused",
+            Self::Draining => "draining",
+            Self::Unknown => "unknown",
+        })
+    }
+}
+
+/// A silo's own account of itself.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Status {
+    /// Its incarnation, once it has joined a cluster.
+    pub id: Option<String>,
+    /// The cluster's name.
+    pub cluster: String,
+    /// Whether it serves.
+    pub state: State,
+    /// The time since it started.
+    pub uptime: Duration,
+    /// Its active grains.
+    pub activations: u64,
+    /// How many shards it serves of each interface.
+    pub shards: BTreeMap<String, u32>,
+    /// The cluster's live silos, itself included, as it last saw them.
+    pub members: Vec<Member>,
+}
+
+/// A live silo, as the store describes it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Member {
+    /// Its incarnation.
+    pub id: String,
+    /// The address that it advertises.
+    pub address: Option<String>,
+    /// How many shards it owns of each interface that it hosts.
+    pub shards: BTreeMap<String, u32>,
+}
+
+impl Status {
+    pub(crate) fn of(hub: &Hub, host: &Host) -> Self {
+        let owned = host.owned_shards().map(|owned| owned.borrow().clone());
+        let shards = host.types.iter().map(|of| {
+            let count = owned.as_ref().map_or(0, |owned| owned.of(of).len());
+            (of.interface.name.to_owned(), count as u32)
+        });
+        Self {
+            id: None,
+            cluster: host.config.cluster.clone(),
+            state: State::of(hub),
+            uptime: host.inspection.started.elapsed(),
+            activations: hub.stats().activations(),
+            shards: shards.collect(),
+            members: Vec::new(),
+        }
+    }
+}
