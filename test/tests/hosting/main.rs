@@ -1,0 +1,9 @@
+//! `orleans::host` and the admin port, in real processes.
+
+#![cfg(unix)]
+
+mod admin;
+mod manual;
+mod process;
+mod running;
+mod settings;
