@@ -17,8 +17,9 @@ pub(super) fn apply(path: &Path, plan: &mut Plan) -> Result<(), String> {
     let source = Source { path, text: &text };
     // The parser's full message quotes the line, which may hold a password.
     let table = DeTable::parse(&text).map_err(|error| {
-        let origin = source.origin(error.span().unwrap_or_default());
-        format!("{origin}: not valid TOML: {}", error.message())
+        let span = error.span().unwrap_or_default();
+        let cause = source.lookalike(span.start).unwrap_or(error.message());
+        format!("{}: not valid TOML: {cause}", source.origin(span))
     })?;
     for (key, value) in table.get_ref() {
         let (name, origin) = (key.get_ref(), source.origin(key.span()));
@@ -43,6 +44,20 @@ impl Source<'_> {
         let before = self.text.bytes().take(span.start);
         let line = 1 + before.filter(|&byte| byte == b'\n').count();
         format!("{}, line {line}", self.path.display())
+    }
+
+    /// What a web page or a word processor may have left in the line that holds `offset`.
+    fn lookalike(&self, offset: usize) -> Option<&'static str> {
+        let (before, after) = self.text.split_at_checked(offset)?;
+        let line = [before.rsplit('\n').next()?, after.split('\n').next()?].concat();
+        line.split('#').next()?.chars().find_map(|c| match c {
+            '\u{a0}' | '\u{202f}' | '\u{3000}' => Some("it has a space that is not a plain one"),
+            '\u{200b}' | '\u{feff}' => Some("it has an invisible character"),
+            '‘' | '’' | '“' | '”' | '„' => {
+                Some("it has curly quotes in place of plain ones")
+            }
+            _ => None,
+        })
     }
 
     fn apply_grains(&self, grains: &Spanned<DeValue<'_>>, plan: &mut Plan) -> Result<(), String> {

@@ -82,6 +82,8 @@ async fn a_fault_in_the_file_is_told_with_its_line() {
         ("mailbox = 1", "`mailbox` belongs under [grain.INTERFACE]"),
         ("lease = 30", "`lease`: `30` is not a time with a unit"),
         ("lease = 30s", "not valid TOML"),
+        ("lease\u{a0}= '1s'", "a space that is not a plain one"),
+        ("lease = “1s”", "curly quotes"),
         (
             "lease = '2h'",
             "`lease` is 7200s, but must be at most 3600s",
