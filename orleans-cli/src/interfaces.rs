@@ -1,0 +1,98 @@
+//! `orleans interfaces`, and finding an interface or a method by its name.
+
+use std::cmp::Reverse;
+use std::io::{self, Write};
+
+use clap::Args;
+use futures::future::join_all;
+use orleans_runtime::__private::inspect::{self, InterfaceInfo, MethodInfo};
+use orleans_runtime::Client;
+
+use crate::cluster::{self, Connection};
+use crate::failure::{Failure, Result};
+use crate::terminal::{self, escaped, to_json};
+
+#[derive(Args)]
+pub(crate) struct Options {
+    /// Show only this interface
+    interface: Option<String>,
+}
+
+pub(crate) async fn run(options: Options, connection: &Connection, json: bool) -> Result {
+    let all = of_cluster(connection, &connection.open().await?).await?;
+    let shown = match &options.interface {
+        Some(name) => vec![find(&all, name)?],
+        None => all.iter().collect(),
+    };
+    if json {
+        return Ok(terminal::print([to_json(&shown)])?);
+    }
+    let lines = shown.into_iter().flat_map(|interface| {
+        let InterfaceInfo {
+            name,
+            key,
+            version,
+            methods,
+        } = interface;
+        let methods = methods
+            .iter()
+            .map(|method| format!("  {}", signature(method)));
+        [format!("{name} (key {key}, version {version})")]
+            .into_iter()
+            .chain(methods)
+    });
+    Ok(terminal::print(lines.map(|line| escaped(&line)))?)
+}
+
+/// The newest version of each interface that any silo hosts, by name.
+pub(crate) async fn of_cluster(
+    connection: &Connection,
+    entry: &Client,
+) -> Result<Vec<InterfaceInfo>> {
+    let silos = connection.all_silos(entry).await?;
+    let answers = join_all(
+        silos
+            .iter()
+            .map(async |silo| inspect::interfaces(silo.client()?).await),
+    );
+    let mut all = Vec::new();
+    for (silo, answer) in silos.iter().zip(answers.await) {
+        match answer {
+            Ok(hosted) => all.extend(hosted),
+            Err(error) if silos.len() == 1 => return Err(error.into()),
+            Err(error) => {
+                let why = format!("leaving out {}: {error}", cluster::name(&silo.member));
+                writeln!(io::stderr(), "warning: {}", escaped(&why))?;
+            }
+        }
+    }
+    all.sort_by_key(|it| (it.name.clone(), Reverse((it.version, it.methods.len()))));
+    all.dedup_by(|a, b| a.name == b.name);
+    Ok(all)
+}
+
+pub(crate) fn find<'a>(all: &'a [InterfaceInfo], name: &str) -> Result<&'a InterfaceInfo> {
+    all.iter().find(|it| it.name == name).ok_or_else(|| {
+        let message = format!("there is no interface `{name}`; the cluster hosts:");
+        Failure::with_hint(message, all.iter().map(|it| it.name.clone()))
+    })
+}
+
+pub(crate) fn find_method<'a>(interface: &'a InterfaceInfo, name: &str) -> Result<&'a MethodInfo> {
+    (interface.methods.iter().find(|it| it.name == name)).ok_or_else(|| {
+        let message = format!("`{}` has no method `{name}`; it has:", interface.name);
+        Failure::with_hint(message, interface.methods.iter().map(signature))
+    })
+}
+
+pub(crate) fn signature(method: &MethodInfo) -> String {
+    let mut signature = format!("{}(&", method.name);
+    signature += if method.exclusive { "mut self" } else { "self" };
+    for argument in &method.arguments {
+        signature += &format!(", {}: {}", argument.name, argument.type_name);
+    }
+    match &*method.returns {
+        "()" => signature + ")",
+        returns => format!("{signature}) -> {returns}"),
+    }
+}

@@ -1,0 +1,74 @@
+//! The `orleans` command: calls grains and looks into a running cluster, without the grains' code.
+
+mod call;
+mod certs;
+mod cluster;
+mod failure;
+mod interfaces;
+mod status;
+mod terminal;
+mod top;
+mod value;
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use clap::{Parser, Subcommand};
+use orleans_runtime::__private::settings::Text;
+
+use self::cluster::Connection;
+use self::failure::Failure;
+
+/// Calls grains and looks into a running cluster.
+#[derive(Parser)]
+#[command(name = "orleans", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Print JSON, one value a line
+    #[arg(long, global = true)]
+    json: bool,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Call a grain, and follow its reply if it streams
+    Call(call::Options),
+    /// List the cluster's silos, with their shards and activations
+    Status,
+    /// List the interfaces, with their methods and arguments
+    Interfaces(interfaces::Options),
+    /// Show the busiest methods and the deepest mailboxes, live
+    Top(top::Options),
+    /// Make a certificate authority, and certificates for silos and clients
+    Certs(certs::Options),
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let (connection, json) = (&cli.connection, cli.json);
+    let outcome = match cli.command {
+        Command::Call(options) => call::run(options, connection, json).await,
+        Command::Status => status::run(connection, json).await,
+        Command::Interfaces(options) => interfaces::run(options, connection, json).await,
+        Command::Top(options) => top::run(options, connection, json).await,
+        Command::Certs(options) => certs::run(options, json),
+    };
+    outcome.map_or_else(
+        |failure: Failure| failure.report(json),
+        |()| ExitCode::SUCCESS,
+    )
+}
+
+/// Reads a time above zero, spelt as in a silo's settings.
+fn time(text: &str) -> Result<Duration, String> {
+    match Duration::read(text)? {
+        time if (Duration::from_millis(1)..=Duration::from_secs(86_400)).contains(&time) => {
+            Ok(time)
+        }
+        _ => Err("it must be from 1ms to 24h".to_owned()),
+    }
+}
