@@ -29,7 +29,7 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value_t = 100, value_parser = flag::count(1..=1_000_000))]
     concurrency: usize,
     /// How often to measure, each time in a new process
-    #[arg(long, value_name = "N", default_value_t = 3, value_parser = flag::count(1..=1000))]
+    #[arg(long, value_name = "N", default_value_t = 5, value_parser = flag::count(1..=1000))]
     rounds: usize,
     /// How long to watch the CPU use of the idle grains
     #[arg(long, value_name = "SECONDS", default_value = "3", value_parser = flag::seconds(0.01))]
