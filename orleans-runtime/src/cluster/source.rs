@@ -44,9 +44,19 @@ impl Source {
 async fn open_url(url: &str, cluster: &str) -> Result<Arc<dyn Store>> {
     match url.split_once(':').map(|(scheme, _)| scheme) {
         Some("memory") => Ok(Arc::new(MemoryStore::open(url, cluster).await?)),
+        #[cfg(feature = "sqlite")]
+        Some("sqlite") => Ok(Arc::new(
+            orleans_sqlite::SqliteStore::open(url, cluster).await?,
+        )),
+        #[cfg(not(feature = "sqlite"))]
         Some("sqlite") => Err(misconfigured(
             "`sqlite://` needs the cargo feature `sqlite`",
         )),
+        #[cfg(feature = "postgres")]
+        Some("postgres" | "postgresql") => Ok(Arc::new(
+            orleans_postgres::PostgresStore::open(url, cluster).await?,
+        )),
+        #[cfg(not(feature = "postgres"))]
         Some("postgres" | "postgresql") => Err(misconfigured(
             "`postgres://` needs the cargo feature `postgres`",
         )),
