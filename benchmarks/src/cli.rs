@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 
 use crate::report::{Output, Report, printable};
-use crate::{activate, compare, counts, fanout, hog, ping, queues};
+use crate::{activate, compare, counts, fanout, hog, ping, queues, state};
 
 /// Benchmarks of Orleans for Rust.
 #[derive(Debug, Parser)]
@@ -34,6 +34,8 @@ enum Command {
     Hog(hog::Args),
     /// The ring against locks and other queues, as producers outnumber cores
     Queues(queues::Args),
+    /// Durable writes beside one commit for each write, and a million reminders
+    State(state::Args),
     /// Describe this machine as the reports do
     Machine(Output),
     /// Run slices of concurrent-ping on command, for compare
@@ -42,6 +44,9 @@ enum Command {
     /// Take one measurement, for activate
     #[command(hide = true)]
     Probe(activate::probe::Args),
+    /// Start a silo once, for state
+    #[command(hide = true)]
+    StateProbe(crate::silo::SiloFlags),
     /// Keep a core busy until standard input closes, for queues
     #[command(hide = true)]
     BusyProcess,
@@ -61,6 +66,8 @@ impl Command {
             Self::BusyProcess => queues::spin_until_orphaned()?,
             Self::Slices(settings) => compare::serve(&settings)?,
             Self::Probe(args) => activate::probe::run(&args)?,
+            Self::State(args) => state::run(&args)?,
+            Self::StateProbe(flags) => state::reminders::probe(&flags)?,
             Self::Machine(output) => output.publish(&Report::new("Machine"))?,
         }
         Ok(ExitCode::SUCCESS)

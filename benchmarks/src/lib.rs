@@ -20,5 +20,6 @@ mod queues;
 pub mod report;
 pub mod rounds;
 pub mod silo;
+pub mod state;
 pub mod statistics;
 pub mod usage;

@@ -209,3 +209,16 @@ fn every_queue_carries_items_in_every_scenario() {
 fn a_busy_process_ends_when_its_parents_pipe_closes() {
     assert!(bench("busy-process").status.success());
 }
+
+#[test]
+fn state_writes_beside_its_baseline_and_sees_every_tick() {
+    let report = report("state --store sqlite --seconds 0.2 --reminders 995", 0);
+    for name in ["sqlite", "sqlite-lone", "sqlite-baseline"] {
+        let row = row(&report, name);
+        assert!(number(row, "calls") > 0.0 && row["failures"] == 0, "{row}");
+    }
+    assert_eq!(report["ratios"][0]["reference"], "sqlite-baseline");
+    let reminders = &report["reminders"][0];
+    assert_eq!(reminders["ticks"], 200);
+    assert!(number(&reminders["full"], "rss_bytes") > 0.0);
+}
