@@ -24,6 +24,7 @@ mod updates;
 
 pub use call::future::{Call, OneWay};
 pub use client::{Client, ClientBuilder};
+pub use cluster::{ClusterSnapshot, MemberSnapshot, Standing};
 pub use filter::{Filter, FilteredCall};
 pub use grain::{Context, DeactivationReason, Grain, GrainOptions, Timer, Turn};
 pub use observe::MethodStats;

@@ -49,9 +49,9 @@ pub use orleans_macros::interface;
 #[doc(hidden)]
 pub use orleans_runtime::__private;
 pub use orleans_runtime::{
-    Address, Call, Client, ClientBuilder, Context, DeactivationReason, Filter, FilteredCall, Grain,
-    GrainOptions, GrainRef, MailboxStats, MethodStats, OneWay, Peer, Silo, SiloBuilder, SiloConfig,
-    Stats, Timer, Tls, Turn, Updates, call,
+    Address, Call, Client, ClientBuilder, ClusterSnapshot, Context, DeactivationReason, Filter,
+    FilteredCall, Grain, GrainOptions, GrainRef, MailboxStats, MemberSnapshot, MethodStats, OneWay,
+    Peer, Silo, SiloBuilder, SiloConfig, Standing, Stats, Timer, Tls, Turn, Updates, call,
 };
 pub use orleans_runtime::{OldState, Persistent, Reminder, Reminders, Schedule};
 pub use uuid::Uuid;

@@ -69,6 +69,15 @@ impl Backlog {
         self.pop_if(|_| Ok::<(), ()>(()))?.ok()
     }
 
+    /// Takes every call that may not stay. Those that do will be examined again.
+    pub(super) fn take_unless(&mut self, may_stay: impl Fn(&Envelope) -> bool) -> Vec<Envelope> {
+        let (staying, taken): (Vec<_>, _) = std::iter::from_fn(|| self.pop()).partition(may_stay);
+        for letter in staying {
+            self.fresh.push_back(letter.0);
+        }
+        taken
+    }
+
     pub(super) fn examined(&mut self) -> &mut Examined {
         self.examined.get_or_insert_default()
     }

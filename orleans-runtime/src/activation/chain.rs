@@ -21,6 +21,8 @@ pub(crate) struct Waiter {
     name: &'static str,
     pub(super) exclusive: bool,
     depth: u32,
+    /// Whether a handoff, perhaps in another silo, was known to wait for it when it began.
+    is_urgent: bool,
     ended: AtomicBool,
     /// The call that this turn serves, and the turn that made it.
     awaited_by: Option<(Ticket<Letter>, Arc<Waiter>)>,
@@ -40,6 +42,7 @@ impl Waiter {
             name,
             exclusive,
             depth: parent.map_or(0, |parent| parent.depth + 1),
+            is_urgent: serving.0.travel.is_urgent,
             ended: AtomicBool::new(false),
             awaited_by: parent.map(|parent| (serving.ticket(), parent.clone())),
         })
@@ -66,6 +69,11 @@ impl Waiter {
     /// Whether a turn of `slot` is in the chain.
     pub(crate) fn holds(&self, slot: &Slot) -> bool {
         self.turn_on(slot).is_some()
+    }
+
+    /// Whether a handoff waits for a turn in the chain.
+    pub(crate) fn holds_up_handoff(&self) -> bool {
+        (self.chain()).any(|turn| turn.is_urgent || turn.slot.is_leaving())
     }
 
     /// Names the turns from the one on `slot` down to this one, each followed by an arrow.

@@ -45,7 +45,7 @@ pub(super) fn reply(target: &Slot, method: &'static Method, reply: Reply) -> Rep
             let items = items.map(move |item| convert(item?, hosted.value, method.value));
             Ok(Reply::Stream(items.boxed()))
         }
-        Reply::Done | Reply::Error(_) => Ok(reply),
+        Reply::Done | Reply::Error(_) | Reply::Redirect => Ok(reply),
     };
     converted.unwrap_or_else(Reply::Error)
 }

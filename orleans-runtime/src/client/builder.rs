@@ -101,17 +101,18 @@ impl ClientBuilder {
         let endpoint = Endpoint {
             role: Role::Client,
             identity: Box::default(),
+            features: 0,
             tls: self.tls,
             limits: self.limits,
         };
-        let gateway = Gateway::connect(endpoint, self.addresses).await?;
+        let router = Gateway::connect(endpoint, self.addresses).await?;
         let hub = Hub::new(
             None,
             self.filters,
             self.call_timeout,
             Contentions::default(),
         );
-        hub.router.get_or_init(|| Arc::new(gateway));
+        hub.router.get_or_init(|| router);
         Ok(Client { hub })
     }
 }

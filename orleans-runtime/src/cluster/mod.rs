@@ -1,100 +1,216 @@
 //! A silo's part in the cluster of all silos that share its store.
+//!
+//! ```text
+//! store <-> driver <-> ownership --effects--> gates <-- admission, activations, vacate
+//!                          \--view--> router, and followers on other machines
+//! ```
+//!
+//! `ownership` decides, and knows no socket or clock. The rest carries its decisions out.
 
-#[allow(dead_code, reason = "state and reminders are about to use it")]
+mod control;
+mod driver;
+mod gate;
+mod map;
+mod ownership;
+mod passage;
+mod router;
 mod seam;
+mod snapshot;
 mod source;
+mod vacate;
 
-use std::sync::Arc;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::sync::{Arc, OnceLock};
 
-use orleans_core::Result;
-use orleans_core::key::stable_hash;
-use orleans_core::store::{Fence, IncarnationId, Member, ShardEpoch, Store};
-use tokio::sync::{OnceCell, watch};
+use arc_swap::{ArcSwap, ArcSwapOption};
+use orleans_core::queue::{Contentions, Mutex};
+use orleans_core::store::{IncarnationId, Member, Store};
+use orleans_core::{Error, Result};
+use tokio::sync::{Notify, watch};
+use tokio::time::{Instant, timeout};
+use tokio_util::sync::CancellationToken;
 
+pub(crate) use self::control::serve_control;
+use self::gate::Gates;
+pub(crate) use self::gate::{Gate, Stance};
+pub(crate) use self::map::KeyHash;
+use self::map::View;
+pub use self::ownership::Standing;
+use self::ownership::{Ownership, Pace};
+use self::passage::Stalled;
+pub(crate) use self::router::{ShardRouter, Travel};
 pub(crate) use self::seam::OwnedShards;
+pub use self::snapshot::{ClusterSnapshot, MemberSnapshot};
 pub(crate) use self::source::Source;
 use crate::SiloConfig;
-use crate::dispatch::Slot;
+use crate::dispatch::Hub;
 use crate::grain::GrainType;
+use crate::transport::Endpoint;
 
 pub(crate) struct Cluster {
     source: Source,
     config: SiloConfig,
+    /// As the first incarnation joins.
     member: Member,
-    opened: OnceCell<(Arc<dyn Store>, u32)>,
+    /// Where the silo can reach its own port.
+    own_address: Option<SocketAddr>,
+    contentions: Contentions,
+    runtime: tokio::runtime::Handle,
+    /// The origin of the times that `ownership` is given.
+    origin: Instant,
+    /// Held while the store is being opened.
+    opening: tokio::sync::Mutex<()>,
+    /// Emptied when the silo stops, since on SQLite an open handle counts as alive.
+    store: ArcSwapOption<Arc<dyn Store>>,
+    /// Unset while the silo serves alone, with its store yet to be opened.
+    joined: OnceLock<Joined>,
+    router: OnceLock<Arc<ShardRouter>>,
+    view: watch::Sender<View>,
     owned: watch::Sender<Arc<OwnedShards>>,
+    stalled: Mutex<Stalled>,
+    stopped: CancellationToken,
+}
+
+/// What exists once the store has said how many shards there are.
+struct Joined {
+    gates: Gates,
+    /// The fence of each shard whose grains may write, by grain type and shard.
+    fences: ArcSwap<Vec<Vec<Option<orleans_core::store::Fence>>>>,
+    machine: Mutex<Machine>,
+    /// Tells each lane that the machine has had input.
+    input: [Notify; 2],
+    has_leavers: Notify,
+}
+
+struct Machine {
+    ownership: Ownership,
+    /// Why the last request of each lane failed, if it did.
+    failures: [Option<Error>; 2],
+    /// When the last poll that succeeded was sent.
+    polled: Option<Instant>,
 }
 
 impl Cluster {
-    pub(crate) async fn start(
+    pub(crate) fn new(
         source: Source,
         config: &SiloConfig,
         types: &[GrainType],
+        listening: Option<SocketAddr>,
+        contentions: &Contentions,
     ) -> Result<Arc<Self>> {
-        let member = Member::new(IncarnationId::random(), config.lease);
+        let own_address = listening.map(reachable);
         let hosted = types.iter().map(|grain_type| grain_type.interface);
-        let cluster = Arc::new(Self {
+        let member = Member::new(IncarnationId::random(), config.lease);
+        let mut member = hosted.fold(member, |member, it| member.hosting(it.name, it.version));
+        member.address = own_address.map(|own| config.advertise.clone().unwrap_or(own.to_string()));
+        member.check()?;
+        if config.advertise.is_none() && own_address != listening {
+            tracing::warn!(
+                "silos on other machines can't reach this one unless `advertise` is set"
+            );
+        }
+        Ok(Arc::new(Self {
             source,
             config: config.clone(),
-            member: hosted.fold(member, |member, it| member.hosting(it.name, it.version)),
-            opened: OnceCell::new(),
+            member,
+            own_address,
+            contentions: contentions.clone(),
+            runtime: tokio::runtime::Handle::current(),
+            origin: Instant::now(),
+            opening: tokio::sync::Mutex::default(),
+            store: ArcSwapOption::empty(),
+            joined: OnceLock::new(),
+            router: OnceLock::new(),
+            view: watch::Sender::default(),
             owned: watch::Sender::default(),
-        });
-        if !cluster.source.is_deferred() {
-            cluster.store().await?;
+            stalled: Mutex::new(Stalled::default(), contentions),
+            stopped: CancellationToken::new(),
+        }))
+    }
+
+    /// Joins, unless that can wait until a grain needs the store.
+    pub(crate) async fn start(self: &Arc<Self>, hub: &Arc<Hub>, endpoint: Endpoint) -> Result<()> {
+        let router = ShardRouter::for_silo(self.clone(), endpoint);
+        self.router.get_or_init(|| router.clone());
+        hub.router.get_or_init(|| router);
+        tokio::spawn(vacate::run(self.clone(), hub.clone()));
+        if !self.source.is_deferred() {
+            self.open(false).await?;
         }
-        Ok(cluster)
+        Ok(())
     }
 
-    async fn store(&self) -> Result<Arc<dyn Store>> {
-        Ok(self.opened.get_or_try_init(|| self.join()).await?.0.clone())
+    /// Which incarnation the silo is now, unless it serves alone.
+    pub(crate) fn identity(&self) -> Option<Box<[u8]>> {
+        self.joined.get()?;
+        Some(self.view.borrow().silo.as_bytes().into())
     }
 
-    /// Joins, and takes every shard that has no live owner.
-    async fn join(&self) -> Result<(Arc<dyn Store>, u32)> {
-        let store = self.source.open(&self.config.cluster).await?;
-        let shards = store.shard_count(self.config.shards).await?;
-        store.join(&self.member).await?;
-        let rows = store.poll(Default::default()).await?.shards;
-        let mut owned = OwnedShards::default();
-        for hosted in &self.member.interfaces {
-            let unclaimed = |shard| ShardEpoch::new(hosted.interface.clone(), shard, 0);
-            let mut wanted: Vec<_> = (0..shards).map(unclaimed).collect();
-            for row in rows.iter().filter(|row| row.interface == hosted.interface) {
-                wanted[row.shard as usize] = row.seen();
+    pub(crate) fn has_peers(&self) -> bool {
+        self.view.borrow().map.silos.len() > 1
+    }
+
+    /// Hands off every shard that another silo can take. Calls are served or sent on meanwhile.
+    pub(crate) async fn hand_off(&self) {
+        let Some(joined) = self.joined.get() else {
+            return;
+        };
+        self.step(joined, |machine, _| machine.ownership.drain());
+        let mut view = self.view.subscribe();
+        let is_running = view.wait_for(|view| view.standing != Standing::Paused);
+        if timeout(self.config.lease, is_running).await.is_err() {
+            return self.step(joined, |machine, _| machine.ownership.leave());
+        }
+        let is_drained = || joined.machine.lock().ownership.is_drained(self.now());
+        let drained = async {
+            while !is_drained() {
+                tokio::time::sleep(Pace::of(self.config.lease).hurry).await;
             }
-            let claimed = store.claim(self.member.id, &wanted).await?;
-            let fences = claimed.iter().filter_map(|row| row.fence());
-            let own = fences.filter(|fence| fence.owner == self.member.id);
-            owned.by_type.push(own.collect());
+        };
+        let patience = self.config.drain_timeout.saturating_add(self.config.lease);
+        if timeout(patience, drained).await.is_err() {
+            tracing::warn!("some shards were not handed off in time");
         }
-        self.owned.send_replace(Arc::new(owned));
-        Ok((store, shards))
     }
 
+    /// Ends the incarnation, and waits for the calls that the silo has sent elsewhere.
     pub(crate) async fn leave(&self) {
-        self.owned.send_replace(Arc::default());
-        if let Some((store, _)) = self.opened.get()
-            && let Err(error) = store.leave(self.member.id).await
-        {
-            tracing::warn!(%error, "could not leave the cluster");
+        let (Some(joined), Some(router)) = (self.joined.get(), self.router.get()) else {
+            return;
+        };
+        self.step(joined, |machine, _| machine.ownership.leave());
+        let mut view = self.view.subscribe();
+        let has_left = view.wait_for(|view| view.standing == Standing::Left);
+        if timeout(self.config.lease / 2, has_left).await.is_err() {
+            tracing::warn!("could not leave the cluster, so the others will wait out the lease");
+        }
+        let finished = timeout(self.config.drain_timeout, router.finish()).await;
+        if finished.is_err() {
+            tracing::warn!("some calls to other silos were still unanswered at the drain deadline");
         }
     }
 
-    fn shard_of(&self, slot: &Slot) -> Option<u32> {
-        let (_, shards) = self.opened.get()?;
-        Some((((stable_hash(slot.key_bytes()) >> 32) * u64::from(*shards)) >> 32) as u32)
+    /// Stops at once, with no word to the store.
+    pub(crate) fn stop(&self) {
+        self.stopped.cancel();
+        self.store.store(None);
+        self.owned.send_replace(Arc::default());
+        let _failed_by_dropping = std::mem::take(&mut *self.stalled.lock());
     }
 
-    fn fence(&self, grain_type: &GrainType, slot: &Slot) -> Option<Fence> {
-        let (shard, owned) = (self.shard_of(slot)?, self.owned.borrow());
-        let fences = owned.of(grain_type);
-        let found = fences.binary_search_by_key(&shard, |fence| fence.shard);
-        Some(fences[found.ok()?])
+    #[inline]
+    fn now(&self) -> std::time::Duration {
+        self.origin.elapsed()
     }
+}
 
-    fn report_fenced(&self, grain_type: &GrainType, fence: Fence) {
-        let interface = grain_type.interface.name;
-        tracing::warn!(interface, fence.shard, "the store refused a write");
+/// An address that stands for every interface can be dialled only as loopback.
+fn reachable(mut listening: SocketAddr) -> SocketAddr {
+    if listening.ip().is_unspecified() {
+        listening.set_ip(match listening {
+            SocketAddr::V4(_) => Ipv4Addr::LOCALHOST.into(),
+            SocketAddr::V6(_) => Ipv6Addr::LOCALHOST.into(),
+        });
     }
+    listening
 }

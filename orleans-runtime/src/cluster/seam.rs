@@ -7,6 +7,7 @@ use orleans_core::{Error, ErrorKind, Result};
 use tokio::sync::watch;
 
 use super::Cluster;
+use super::ownership::ShardId;
 use crate::dispatch::{Host, Slot};
 use crate::grain::GrainType;
 
@@ -26,8 +27,8 @@ impl OwnedShards {
 }
 
 impl Host {
-    fn cluster_or_config(&self) -> Result<&Cluster> {
-        self.cluster.as_deref().ok_or_else(|| {
+    fn cluster_or_config(&self) -> Result<&Arc<Cluster>> {
+        self.cluster.as_ref().ok_or_else(|| {
             let message = "the silo has no store; give it one with `SiloBuilder::store`";
             Error::not_run(ErrorKind::Config, message)
         })
@@ -35,12 +36,7 @@ impl Host {
 
     /// The store, which is opened now if that was put off. It fails as `Config` if there is none.
     pub(crate) async fn store(&self) -> Result<Arc<dyn Store>> {
-        self.cluster_or_config()?.store().await
-    }
-
-    /// The shard that a grain's key hashes to, once the store is open.
-    pub(crate) fn shard_of(&self, slot: &Slot) -> Option<u32> {
-        self.cluster.as_ref()?.shard_of(slot)
+        self.cluster_or_config()?.open(true).await
     }
 
     /// What the grain's writes are made under. It stays the same while the instance lives, so take
@@ -55,18 +51,28 @@ impl Host {
             let message = "a stateless worker can have neither state nor reminders";
             return Err(Error::not_run(ErrorKind::Config, message));
         };
-        cluster.store().await?;
-        cluster.fence(grain_type, slot).ok_or_else(|| {
-            let message = "the grain belongs to another silo now";
-            Error::not_run(ErrorKind::Unavailable, message)
-        })
+        let fence = || {
+            let joined = cluster.joined.get()?;
+            let id = joined.gates.shard_of(grain_type.index, slot.key_hash);
+            let fence = joined.fences.load()[id.interface][id.shard as usize];
+            fence.filter(|_| joined.gates.get(id).is_held())
+        };
+        if let Some(fence) = fence() {
+            return Ok(fence);
+        }
+        cluster.open(true).await?;
+        fence().ok_or_else(Cluster::moved)
     }
 
     /// Reports that the store refused a write under `fence`. If the silo still believes in that
     /// fence, it drops the shard's activations and finds out who owns it.
     pub(crate) fn report_fenced(&self, grain_type: &GrainType, fence: Fence) {
-        if let Some(cluster) = &self.cluster {
-            cluster.report_fenced(grain_type, fence);
+        if let Some(cluster) = &self.cluster
+            && let Some(joined) = cluster.joined.get()
+        {
+            let (interface, shard) = (usize::from(grain_type.index), fence.shard);
+            let id = ShardId { interface, shard };
+            cluster.step(joined, |machine, _| machine.ownership.fenced(id, fence));
         }
     }
 

@@ -26,6 +26,7 @@ impl Slot {
         cell.headers = outgoing.headers;
         cell.waiter = outgoing.waiter;
         cell.peer = outgoing.peer;
+        cell.travel = outgoing.travel;
         let (caller, envelope) = self.open(cell, outgoing.deadline, waker);
         self.submit(envelope);
         Pending::new(self, caller)
@@ -92,7 +93,7 @@ impl Slot {
         }
     }
 
-    fn forward(self: &Arc<Self>, envelope: Envelope) {
+    pub(crate) fn forward(self: &Arc<Self>, envelope: Envelope) {
         let hub = self.hub();
         if let Err(error) = key::check_length(self.key_bytes()) {
             envelope.fail(error);
@@ -107,9 +108,16 @@ impl Slot {
 
     #[inline]
     fn deliver(self: &Arc<Self>, host: &Host, grain_type: &GrainType, envelope: Envelope) {
+        if let Some(cluster) = &host.cluster
+            && let Some(gate) = cluster.gate(grain_type, self.key_hash)
+            && !gate.admits(&envelope)
+        {
+            return self.forward(envelope);
+        }
         match host.phase() {
             Phase::Serving => {}
             Phase::Draining | Phase::Deactivating if envelope.waiter().is_some() => {}
+            _ if envelope.0.travel.may_redirect => return self.forward(envelope),
             _ => return self.refuse(envelope, shutting_down()),
         }
         match grain_type.options.stateless_workers {

@@ -12,6 +12,7 @@ use super::{Ledger, ledger, wake};
 use crate::Peer;
 use crate::activation::{Job, Waiter, contain};
 use crate::call::Headers;
+use crate::cluster::Travel;
 use crate::interface::{Method, Parcel, Reply};
 
 /// A method and its arguments.
@@ -32,6 +33,7 @@ pub(crate) struct Outgoing {
     pub(crate) waiter: Option<Arc<Waiter>>,
     /// Who sent it, if it came over a connection. Only filters need it.
     pub(crate) peer: Option<Arc<Peer>>,
+    pub(crate) travel: Travel,
 }
 
 /// The contents of a call's cell: first the request, and then the reply.
@@ -42,6 +44,7 @@ pub(crate) struct Letter {
     pub(crate) waiter: Option<Arc<Waiter>>,
     pub(crate) peer: Option<Arc<Peer>>,
     pub(crate) admission: Admission,
+    pub(crate) travel: Travel,
 }
 
 impl Letter {
@@ -68,6 +71,7 @@ impl Letter {
         self.waiter = None;
         self.peer = None;
         self.admission = Admission::Uncounted;
+        self.travel = Travel::default();
     }
 }
 

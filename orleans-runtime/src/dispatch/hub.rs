@@ -29,6 +29,11 @@ pub(crate) trait Router: Send + Sync {
 
     /// Hints that the caller of some call to `target` has dropped it or timed out.
     fn note_cancellation(&self, target: &Slot);
+
+    /// What is known to keep calls to `target` waiting, for the error of one that has timed out.
+    fn explain_delay(&self, _target: &Slot) -> Option<String> {
+        None
+    }
 }
 
 /// A client has a router and no host. A silo has a host, and a router if it has peers.

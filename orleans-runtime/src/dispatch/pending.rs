@@ -69,13 +69,27 @@ impl Slot {
         self.note_cancellation();
     }
 
+    /// Adds the cause of a timeout, if the router knows of one.
+    #[cold]
+    pub(crate) fn explained(&self, timeout: Error) -> Error {
+        let router = self.hub().router.get();
+        match router.and_then(|router| router.explain_delay(self)) {
+            Some(cause) => Error::new(
+                timeout.kind(),
+                timeout.outcome(),
+                format_args!("{timeout}: {cause}"),
+            ),
+            None => timeout,
+        }
+    }
+
     /// The error for a call that ended without a reply.
     #[cold]
     fn unanswered(&self, started: bool, expired: bool) -> Reply {
         let timed_out = expired && !self.ledger().is_closed();
         let (kind, outcome, message) = match (timed_out, started) {
-            (true, false) => return Reply::Error(expired_in_queue()),
-            (true, true) => return Reply::Error(expired_unanswered()),
+            (true, false) => return Reply::Error(self.explained(expired_in_queue())),
+            (true, true) => return Reply::Error(self.explained(expired_unanswered())),
             (false, false) => (
                 ErrorKind::ShuttingDown,
                 Outcome::NotRun,

@@ -13,6 +13,7 @@ use smallvec::SmallVec;
 use super::occupancy::Arrivals;
 use super::{Host, Hub, Ledger, Letter};
 use crate::activation::{Activation, Life};
+use crate::cluster::KeyHash;
 use crate::grain::GrainType;
 use crate::interface::{Interface, Method};
 
@@ -33,6 +34,8 @@ pub(crate) struct Slot {
     worker: u16,
     /// Whether its last run was long enough to hold up a lane.
     pub(super) is_slow: AtomicBool,
+    /// Zero in a silo with no store.
+    pub(crate) key_hash: KeyHash,
     pub(super) arrivals: Arrivals,
     pub(crate) mailbox: Mailbox<Letter, Activation>,
     key: SmallVec<[u8; 16]>,
@@ -52,7 +55,13 @@ impl Slot {
     }
 
     fn new(hub: &Arc<Hub>, interface: &'static Interface, key: &[u8]) -> Self {
+        let is_routed = hub.host.as_ref().is_none_or(|host| host.cluster.is_some());
         Self {
+            key_hash: if is_routed {
+                KeyHash::of(key)
+            } else {
+                KeyHash::default()
+            },
             mailbox: Mailbox::new(Activation::default()),
             arrivals: Arrivals::default(),
             life: Life::default(),

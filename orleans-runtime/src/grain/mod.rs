@@ -64,4 +64,6 @@ pub enum DeactivationReason {
     Requested,
     /// Its silo is shutting down.
     Shutdown,
+    /// It is moving to another silo, because one has joined or its own is leaving.
+    Moved,
 }

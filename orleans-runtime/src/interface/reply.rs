@@ -23,6 +23,8 @@ pub enum Reply {
     Done,
     /// Anything else. The caller's side adds the names of the grain and the method.
     Error(Error),
+    /// The call did not run, and its connection must tell the caller to try another silo.
+    Redirect,
 }
 
 impl Reply {

@@ -132,20 +132,20 @@ impl SiloBuilder {
         let endpoint = Endpoint {
             role: Role::Silo,
             identity: Box::default(),
+            features: 0,
             tls: self.tls,
             limits: self.config.limits,
         };
         let listener = match &self.listen {
-            Some(address) => Some(Listener::bind(address, endpoint, self.insecure).await?),
+            Some(address) => Some(Listener::bind(address, endpoint.clone(), self.insecure).await?),
             None => None,
         };
         let call_timeout = self.config.call_timeout;
-        let cluster = match self.store {
-            Some(source) => Some(Cluster::start(source, &self.config, &types).await?),
-            None => None,
-        };
+        let local_addr = listener.as_ref().map(Listener::local_addr);
+        let cluster = |source| Cluster::new(source, &self.config, &types, local_addr, &contentions);
+        let cluster = self.store.map(cluster).transpose()?;
         let mut host = Host::new(self.config, types, self.services, &contentions)?;
-        host.cluster = cluster;
+        host.cluster = cluster.clone();
         let hub = Hub::new(Some(host), self.filters, call_timeout, contentions);
         IoQueue::report_blocked_turns_of(&hub);
         if let Some(admin) = &admin {
@@ -153,13 +153,18 @@ impl SiloBuilder {
         }
         let stop_serving = CancellationToken::new();
         let silo = StopOnDrop(hub.clone());
-        let local_addr = listener.as_ref().map(Listener::local_addr);
-        let port = listener.map(|listener| listener.start(hub.clone(), stop_serving.clone()));
+        if let Some(cluster) = cluster {
+            cluster.start(&hub, endpoint).await?;
+        }
+        let close_port = CancellationToken::new();
+        let port = listener.map(|listener| listener.start(hub.clone(), close_port.clone()));
         Ok(Silo {
             hub,
             local_addr,
             admin_addr: admin.as_ref().map(AdminPort::local_addr),
-            task: tokio::spawn(serve(silo, port, stop_serving.clone()).map(|()| drop(admin))),
+            task: tokio::spawn(
+                serve(silo, port, stop_serving.clone(), close_port).map(|()| drop(admin)),
+            ),
             keep_serving: stop_serving.drop_guard(),
         })
     }
@@ -199,7 +204,12 @@ impl SiloBuilder {
 }
 
 /// The silo's own task: its housekeeping, and then its shutdown.
-async fn serve(silo: StopOnDrop, port: Option<Serving>, stop_serving: CancellationToken) {
+async fn serve(
+    silo: StopOnDrop,
+    port: Option<Serving>,
+    stop_serving: CancellationToken,
+    close_port: CancellationToken,
+) {
     let Some(host) = &silo.0.host else { return };
     // Tasks of their own, which end with this one, so that they don't hold up the housekeeping.
     let mut durable = tokio::task::JoinSet::new();
@@ -215,6 +225,10 @@ async fn serve(silo: StopOnDrop, port: Option<Serving>, stop_serving: Cancellati
     );
     let life = async {
         stop_serving.cancelled().await;
+        if let Some(cluster) = &host.cluster {
+            cluster.hand_off().await;
+        }
+        close_port.cancel();
         shutdown::drain(host).await;
         if let Some(cluster) = &host.cluster {
             cluster.leave().await;

@@ -18,7 +18,7 @@ pub use self::config::SiloConfig;
 pub(crate) use self::config::check_range;
 pub use self::stats::{MailboxStats, Stats};
 use crate::dispatch::Hub;
-use crate::{Client, MethodStats};
+use crate::{Client, ClusterSnapshot, MethodStats};
 
 /// Hosts grains, on the tokio runtime that started it.
 ///
@@ -72,11 +72,26 @@ impl Silo {
         self.hub.mailbox_stats()
     }
 
+    /// The cluster as this silo last saw it, or `None` if it has no store. It does no IO.
+    pub fn cluster(&self) -> Option<ClusterSnapshot> {
+        self.hub.cluster()
+    }
+
+    /// Stops as a crash would: no grain is deactivated, and neither peers nor the store are told.
+    #[doc(hidden)]
+    pub async fn kill(self) {
+        self.task.abort();
+        let _cancelled = self.task.await;
+    }
+
     /// Stops admitting calls, finishes those that it has, and deactivates every grain.
     ///
+    /// In a cluster it first hands its grains to the other silos, and serves calls until it has.
     /// Turns that are still running after [`SiloConfig::drain_timeout`] are cut short.
     pub async fn shutdown(self) -> Result<()> {
-        if let Some(host) = &self.hub.host {
+        if let Some(host) = &self.hub.host
+            && !host.cluster.as_ref().is_some_and(|it| it.has_peers())
+        {
             host.advance_to(crate::dispatch::Phase::Draining);
         }
         drop(self.keep_serving);

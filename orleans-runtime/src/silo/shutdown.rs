@@ -67,6 +67,7 @@ impl Drop for StopOnDrop {
     fn drop(&mut self) {
         let Some(host) = &self.0.host else { return };
         host.advance_to(Phase::Stopped);
+        host.cluster.iter().for_each(|cluster| cluster.stop());
         host.io_queue.close();
         for slot in host.types.iter().flat_map(|t| t.catalog.close()) {
             // The queue is closed, so this runs the activation here and now.

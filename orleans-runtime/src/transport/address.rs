@@ -1,15 +1,27 @@
 //! Where a silo listens.
 
 use std::net::{IpAddr, SocketAddr, SocketAddrV4, SocketAddrV6};
+use std::time::Duration;
 use std::{fmt, io};
 
 use orleans_core::{Error, ErrorKind, Result};
+use tokio::net::TcpStream;
+
+use super::link::broken;
 
 /// A `SocketAddr` or a `"host:port"` string. A host name is looked up anew for every connection.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Address(Box<str>);
 
 impl Address {
+    /// Opens a bare TCP connection.
+    pub(crate) async fn dial(&self, patience: Duration) -> Result<TcpStream> {
+        let dialled = tokio::time::timeout(patience, TcpStream::connect(&*self.0)).await;
+        let socket = dialled.unwrap_or_else(|elapsed| Err(elapsed.into()));
+        let ready = socket.and_then(|socket| socket.set_nodelay(true).map(|()| socket));
+        ready.map_err(|error| broken(error).context(format_args!("cannot connect to {self}")))
+    }
+
     pub(super) async fn resolve(&self) -> Result<Vec<SocketAddr>> {
         match tokio::net::lookup_host(&*self.0).await {
             Ok(found) => Ok(found.collect()),

@@ -1,6 +1,7 @@
 //! A client's router, which sends every call through one silo, and finds another when it must.
 
 use std::collections::VecDeque;
+use std::future::pending;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,6 +12,7 @@ use super::backoff::Backoff;
 use super::handshake::{Connected, Endpoint};
 use super::outbox::{Outbox, Outcall, Submitter, Unwanted};
 use super::{Address, outbound};
+use crate::cluster::ShardRouter;
 use crate::dispatch::{Envelope, Router, Slot};
 
 /// For how much of an outage calls are held, in the hope that it is only a restart.
@@ -24,22 +26,30 @@ pub(crate) struct Gateway(Submitter);
 
 impl Gateway {
     /// Connects to the first of `addresses` that answers, and stays connected until dropped.
-    pub(crate) async fn connect(endpoint: Endpoint, addresses: Vec<Address>) -> Result<Self> {
-        let (submitter, outbox) = Outbox::new(endpoint.limits.max_calls_per_connection);
+    ///
+    /// If that silo is in a cluster, the router is one that calls each grain's owner instead.
+    pub(crate) async fn connect(
+        endpoint: Endpoint,
+        addresses: Vec<Address>,
+    ) -> Result<Arc<dyn Router>> {
         let mut silos = Silos {
             endpoint,
             addresses: addresses.into(),
         };
         let connected = silos.connect().await?;
+        if connected.is_clustered() {
+            let router = ShardRouter::for_client(silos.endpoint, silos.addresses.into(), connected);
+            return Ok(Arc::new(router.await?));
+        }
+        let (submitter, outbox) = Outbox::new(silos.endpoint.limits.max_calls_per_connection);
         tokio::spawn(silos.stay_connected(connected, outbox));
-        Ok(Self(submitter))
+        Ok(Arc::new(Self(submitter)))
     }
 }
 
 impl Router for Gateway {
     fn submit(&self, target: &Arc<Slot>, envelope: Envelope) {
-        let target = target.clone();
-        self.0.submit(Outcall { target, envelope });
+        self.0.submit(Outcall::new(target.clone(), envelope));
     }
 
     fn note_cancellation(&self, _: &Slot) {
@@ -76,7 +86,9 @@ impl Silos {
         let mut backoff = Backoff::new();
         loop {
             let (silo, since) = (connected.peer.addr(), Instant::now());
-            let cause = outbound::serve(connected, &mut outbox).await.ok()?;
+            let cause = outbound::serve(connected, &mut outbox, None, pending())
+                .await
+                .ok()?;
             tracing::info!(%silo, %cause, "the connection ended");
             if since.elapsed() >= STEADY {
                 backoff = Backoff::new();

@@ -5,14 +5,16 @@ use std::net::SocketAddr;
 
 use orleans_core::{Error, ErrorKind, Result};
 use rustls::pki_types::CertificateDer;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use tokio::net::TcpStream;
 use tokio::time::{Instant, timeout_at};
 use tokio_rustls::TlsStream;
 
-use super::link::{Link, Stream, broken};
+use super::link::{Link, Socket, Stream, broken};
 use super::peer::{Certificate, Peer};
 use super::wire::{self, Frame, Goodbye, Hello, Role};
-use super::{Address, Limits, Tls};
+use super::{Address, Control, Limits, Tls};
 
 type Chain = Vec<CertificateDer<'static>>;
 
@@ -22,6 +24,8 @@ pub(crate) struct Endpoint {
     pub(crate) role: Role,
     /// Which silo this is, or empty.
     pub(crate) identity: Box<[u8]>,
+    /// As in [`Hello`].
+    pub(crate) features: u64,
     pub(crate) tls: Option<Tls>,
     pub(crate) limits: Limits,
 }
@@ -31,11 +35,52 @@ pub(crate) struct Connected {
     pub(crate) link: Link,
     pub(crate) peer: Peer,
     /// What the peer said of itself.
-    #[expect(dead_code, reason = "only a cluster tells silos apart")]
     pub(crate) hello: Hello,
+    /// What was dialled, at the connecting end.
+    pub(crate) address: Option<Address>,
+}
+
+impl Connected {
+    /// Whether the peer has set [`Hello::CLUSTER`].
+    pub(crate) fn is_clustered(&self) -> bool {
+        self.hello.features & Hello::CLUSTER != 0
+    }
 }
 
 impl Endpoint {
+    pub(crate) fn following_redirects(mut self) -> Self {
+        self.features |= Hello::CLUSTER;
+        self
+    }
+
+    /// This end as the member `identity` of a cluster.
+    pub(super) fn in_cluster_as(&self, identity: Box<[u8]>) -> Self {
+        Self {
+            identity,
+            features: self.features | Hello::CLUSTER,
+            ..self.clone()
+        }
+    }
+
+    /// Connects to another silo through the one at `relay`, if that agrees to what it is asked.
+    pub(crate) async fn connect_through<T: DeserializeOwned>(
+        &self,
+        relay: &Address,
+        ask: &impl Serialize,
+        has_agreed: impl FnOnce(T) -> Result<()>,
+    ) -> Result<Connected> {
+        let connected = self.connect(relay).await?;
+        let addr = connected.peer.addr();
+        let mut control = Control::to_silo(connected);
+        let relayed = async {
+            control.send(ask).await?;
+            // A heartbeat could reach the far end, as the first bytes of the connection.
+            has_agreed(control.next(false).await?)?;
+            self.greet(control.0.stream.socket, addr).await
+        };
+        self.until(self.deadline(), relayed).await
+    }
+
     /// Connects to the silo at `address`. Each IP address that it stands for gets its own time-out.
     pub(crate) async fn connect(&self, address: &Address) -> Result<Connected> {
         let attempts = async {
@@ -49,12 +94,22 @@ impl Endpoint {
             Err(failure)
         };
         let context = |error: Error| error.context(format_args!("cannot connect to {address}"));
-        attempts.await.map_err(context)
+        let mut connected = attempts.await.map_err(context)?;
+        connected.address = Some(address.clone());
+        Ok(connected)
     }
 
     async fn connect_to(&self, addr: SocketAddr) -> Result<Connected> {
         let socket = TcpStream::connect(addr).await.map_err(broken)?;
         socket.set_nodelay(true).map_err(broken)?;
+        self.greet(socket, addr).await
+    }
+
+    async fn greet(
+        &self,
+        socket: impl Socket + Unpin + 'static,
+        addr: SocketAddr,
+    ) -> Result<Connected> {
         let (mut stream, chain) = match &self.tls {
             Some(tls) => secured(tls.connect(socket).await?),
             None => (Stream::new(socket), Chain::new()),
@@ -114,7 +169,7 @@ impl Endpoint {
     fn hello(&self) -> Hello {
         Hello {
             role: self.role,
-            features: 0,
+            features: self.features,
             max_message: self.limits.max_message,
             heartbeat_timeout: self.limits.heartbeat_timeout,
             identity: self.identity.clone(),
@@ -136,6 +191,7 @@ impl Endpoint {
                 certificate: chain.first().map(Certificate::new),
             },
             hello,
+            address: None,
         }
     }
 
@@ -155,7 +211,7 @@ impl Endpoint {
     }
 }
 
-fn secured(socket: TlsStream<TcpStream>) -> (Stream, Chain) {
+fn secured(socket: TlsStream<impl Socket + Unpin + 'static>) -> (Stream, Chain) {
     let chain = socket.get_ref().1.peer_certificates();
     let chain = chain.unwrap_or_default().to_vec();
     (Stream::new(socket), chain)

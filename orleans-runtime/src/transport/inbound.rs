@@ -15,9 +15,10 @@ use super::limits::overloaded;
 use super::link::Link;
 use super::waiting::Waiting;
 use super::wire::{self, Field, Frame, Goodbye, ReplyWriter, Request};
-use super::{Limits, Peer};
+use super::{Control, Limits, Peer};
 use crate::activation::contain;
 use crate::call::Headers;
+use crate::cluster::{Travel, serve_control};
 use crate::dispatch::{self, Host, Hub, Ledger, Outgoing, Pending, shutting_down};
 use crate::inspect;
 use crate::interface::{Method, Reply};
@@ -30,8 +31,11 @@ pub(super) async fn serve(
     limits: Limits,
     leave: CancellationToken,
 ) {
+    let cluster = hub.host.as_ref().and_then(|host| host.cluster.clone());
+    let redirects = connected.is_clustered() && cluster.is_some();
     let mut inbound = Inbound {
         link: connected.link,
+        is_control: false,
         calls: Calls {
             read_at: hub.ledger.now(),
             hub: hub.clone(),
@@ -43,6 +47,8 @@ pub(super) async fn serve(
             bytes: 0,
             next_id: 0,
             has_said_goodbye: false,
+            redirects,
+            interfaces: Vec::new(),
         },
     };
     // Polling a token takes its lock, so that is left to a waker of its own, which seldom fires.
@@ -62,6 +68,13 @@ pub(super) async fn serve(
         }
         inbound.say_goodbye(cause);
     }
+    if let (true, Some(cluster)) = (inbound.is_control, cluster) {
+        let (control, leave) = (Control(inbound.link), leave.clone());
+        if let Err(cause) = Box::pin(serve_control(&cluster, control, leave)).await {
+            tracing::debug!(peer = %inbound.calls.peer.addr(), %cause, "a connection ended");
+        }
+        return;
+    }
     // This cancels whatever is still unanswered.
     drop(inbound.calls);
     inbound.link.stream.close().await;
@@ -69,6 +82,8 @@ pub(super) async fn serve(
 
 struct Inbound {
     link: Link,
+    /// Whether the next frame is a control message, which is all that the connection will carry.
+    is_control: bool,
     calls: Calls,
 }
 
@@ -88,6 +103,10 @@ struct Calls {
     /// When the latest bytes came, on the ledger's clock. Time-outs count from then.
     read_at: u64,
     has_said_goodbye: bool,
+    /// Whether the peer is told to try another silo, rather than have its calls passed on.
+    redirects: bool,
+    /// For each index, the interface's place among the host's, if it is hosted.
+    interfaces: Vec<Option<u16>>,
 }
 
 struct Call {
@@ -101,6 +120,9 @@ impl Inbound {
     fn poll(&mut self, cx: &mut Context<'_>, hub: &Arc<Hub>) -> Poll<Result<()>> {
         self.write_replies(cx);
         decoding_for(hub, || self.read_requests(cx))?;
+        if self.is_control {
+            return Poll::Ready(Ok(()));
+        }
         if self.link.keep_alive(cx)? {
             self.calls.shrink();
         }
@@ -174,6 +196,13 @@ impl Inbound {
                 } => self.calls.define(index, interface, method)?,
                 Frame::Cancel { id } => self.calls.forget(id),
                 Frame::Heartbeat => {}
+                Frame::Control { .. } if self.calls.next_id == 0 && self.calls.is_in_cluster() => {
+                    self.is_control = true;
+                    break;
+                }
+                Frame::Control { .. } => {
+                    return Err(wire::violation("a control message out of turn"));
+                }
                 Frame::Goodbye(goodbye) => return Err(goodbye.reason),
                 Frame::Hello(_) => return Err(wire::violation("a second hello")),
                 _ => return Err(wire::violation("a reply, which only a silo may send")),
@@ -194,11 +223,14 @@ impl Calls {
             }
             None => Err(host.unknown_interface(interface)),
         };
+        let hosted = host.find(interface).map(|hosted| hosted.index);
         if index == self.methods.len() {
             self.methods.push(meaning);
+            self.interfaces.push(hosted);
         } else {
             let out_of_turn = || wire::violation("a method's index is defined out of turn");
             *self.methods.get_mut(index).ok_or_else(out_of_turn)? = meaning;
+            self.interfaces[index] = hosted;
         }
         Ok(())
     }
@@ -213,10 +245,33 @@ impl Calls {
         self.next_id = request.id + 1;
         let made = (meaning.clone())
             .and_then(|(grain_type, method)| self.make(request, bytes, grain_type, method));
-        if let Err(error) = made {
-            ReplyWriter::new(out, request.id).failure(&error);
+        match made {
+            Ok(()) => {}
+            // The owner may have a version that understands it.
+            Err(_) if self.is_elsewhere(request) => ReplyWriter::new(out, request.id).redirect(),
+            Err(error) => ReplyWriter::new(out, request.id).failure(&error),
         }
         Ok(())
+    }
+
+    fn is_in_cluster(&self) -> bool {
+        let cluster = self
+            .hub
+            .host
+            .as_ref()
+            .and_then(|host| host.cluster.as_ref());
+        cluster.is_some_and(|cluster| cluster.identity().is_some())
+    }
+
+    #[cold]
+    fn is_elsewhere(&self, request: &Request<'_>) -> bool {
+        let host = self.hub.host.as_ref().expect("only a silo listens");
+        let hosted = self.interfaces[request.method].map(|index| &host.types[usize::from(index)]);
+        let cluster = host
+            .cluster
+            .as_ref()
+            .filter(|_| self.redirects && self.is_in_cluster());
+        cluster.is_some_and(|cluster| cluster.is_elsewhere(hosted, request.key))
     }
 
     fn make(
@@ -240,9 +295,26 @@ impl Calls {
             (slot.interface().check_key)(request.key)?;
         }
         let mut headers = Headers::default();
+        let mut travel = Travel::default();
+        travel.may_redirect = self.redirects;
+        // A call that may be passed on must not reach its owner as if this silo had made it.
+        let may_be_passed_on =
+            self.hub.router.get().is_some() && (request.one_way || !self.redirects);
+        let mut peer =
+            (may_be_passed_on || !self.hub.filters.is_empty()).then(|| self.peer.clone());
         for field in request.fields() {
-            if let Field::Header { name, value } = field {
-                headers.set(name.to_owned(), value.to_owned())?;
+            match field {
+                Field::Header { name, value } => headers.set(name.to_owned(), value.to_owned())?,
+                _ if !self.peer.is_silo() => {}
+                Field::Urgent => travel.is_urgent = true,
+                Field::OnBehalfOf {
+                    addr,
+                    is_silo,
+                    certificate,
+                } => {
+                    peer = Some(Arc::new(Peer::vouched_for(addr, is_silo, certificate)?));
+                }
+                Field::Unknown => {}
             }
         }
         let arguments = (method.arguments.decode)(message);
@@ -255,7 +327,8 @@ impl Calls {
             headers,
             deadline: Ledger::deadline_from(self.read_at, request.timeout),
             waiter: None,
-            peer: (!self.hub.filters.is_empty()).then(|| self.peer.clone()),
+            peer,
+            travel,
         };
         let place = self.waiting.insert_with(|waker| Call {
             id: request.id,
@@ -310,6 +383,7 @@ fn write_reply(link: &mut Link, id: u64, method: &Method, reply: &Reply) {
         Reply::Value(value) => (method.value, value, true),
         Reply::App(error) => (method.app_error, error, false),
         Reply::Done => return writer.accepted(),
+        Reply::Redirect => return writer.redirect(),
         Reply::Error(error) => return writer.failure(error),
         Reply::Stream(_) => {
             let cause = "this connection does not carry streaming replies";

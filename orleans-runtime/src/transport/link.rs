@@ -23,7 +23,7 @@ impl<T: AsyncRead + AsyncWrite + Send> Socket for T {}
 
 /// A socket and its buffers.
 pub(super) struct Stream {
-    socket: Pin<Box<dyn Socket>>,
+    pub(super) socket: Pin<Box<dyn Socket>>,
     pub(super) input: Input,
     pub(super) output: Output,
 }

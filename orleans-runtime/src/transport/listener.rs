@@ -149,6 +149,11 @@ async fn connection(
     hub: Arc<Hub>,
     leave: CancellationToken,
 ) {
+    let cluster = hub.host.as_ref().and_then(|host| host.cluster.as_ref());
+    let endpoint = match cluster.and_then(|cluster| cluster.identity()) {
+        Some(identity) => Arc::new(endpoint.in_cluster_as(identity)),
+        None => endpoint,
+    };
     // Boxed, so that a connection does not keep the handshake's memory for life.
     let handshake = Box::pin(endpoint.accept(socket, peer, refusal));
     match leave.run_until_cancelled(handshake).await {

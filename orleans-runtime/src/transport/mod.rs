@@ -12,6 +12,7 @@
 mod address;
 mod backoff;
 mod buffer;
+mod control;
 mod gateway;
 mod handshake;
 mod heartbeat;
@@ -27,10 +28,14 @@ mod waiting;
 mod wire;
 
 pub use self::address::Address;
+pub(crate) use self::backoff::Backoff;
+pub(crate) use self::control::Control;
 pub(crate) use self::gateway::Gateway;
-pub(crate) use self::handshake::Endpoint;
+pub(crate) use self::handshake::{Connected, Endpoint};
 pub(crate) use self::limits::Limits;
 pub(crate) use self::listener::{Listener, Serving};
+pub(crate) use self::outbound::serve as serve_outbound;
+pub(crate) use self::outbox::{Outbox, Outcall, Submitter, Unwanted};
 pub use self::peer::Peer;
 pub use self::tls::Tls;
 pub(crate) use self::wire::Role;

@@ -7,6 +7,8 @@ use std::ptr;
 use std::task::{Context, Poll};
 
 use foldhash::HashMap;
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
 use orleans_core::{Error, ErrorKind, Outcome, Result};
 use tokio::time::Instant;
 
@@ -28,15 +30,34 @@ const LEAST_BATCH: usize = 28;
 ///
 /// Calls that are known not to have run are then back in the outbox, in order. The others have
 /// failed as `Unknown` or, if the peer said goodbye, await their replies in a task of their own.
-pub(crate) async fn serve(connected: Connected, outbox: &mut Outbox) -> Result<Error, Unwanted> {
+/// So they do once `done` completes.
+pub(crate) async fn serve(
+    connected: Connected,
+    outbox: &mut Outbox,
+    redirect: Option<Redirect>,
+    done: impl Future<Output = ()>,
+) -> Result<Error, Unwanted> {
     let mut outbound = Outbound {
         link: connected.link,
         addr: connected.peer.addr(),
         in_flight: HashMap::default(),
         methods: HashMap::default(),
         next_id: 0,
+        redirect,
     };
-    match poll_fn(|cx| outbound.poll(cx, outbox)).await {
+    // It is polled only when its own waker has fired.
+    let mut done = FuturesUnordered::from_iter([done]);
+    let served = poll_fn(|cx| match done.poll_next_unpin(cx) {
+        Poll::Pending => outbound.poll(cx, outbox),
+        Poll::Ready(_) => Poll::Ready(End::Goodbye(Goodbye {
+            first_not_run: outbound.next_id,
+            reason: Error::not_run(
+                ErrorKind::Unavailable,
+                "it, or the silo that relays to it, has left",
+            ),
+        })),
+    });
+    match served.await {
         End::Unwanted => {
             outbound.link.stream.close().await;
             Err(Unwanted)
@@ -46,16 +67,15 @@ pub(crate) async fn serve(connected: Connected, outbox: &mut Outbox) -> Result<E
             Ok(cause)
         }
         End::Goodbye(goodbye) => {
-            let not_run = (outbound.in_flight).extract_if(|id, _| *id >= goodbye.first_not_run);
-            let mut not_run: Vec<_> = not_run.collect();
-            not_run.sort_unstable_by_key(|(id, _)| *id);
-            not_run.iter().for_each(|(_, call)| call.envelope.unstart());
-            outbox.put_back(not_run.into_iter().map(|(_, call)| call));
+            outbox.put_back(outbound.take_not_run(&goodbye));
             tokio::spawn(outbound.wind_down(goodbye.reason.clone()));
             Ok(goodbye.reason)
         }
     }
 }
+
+/// Takes a call that its silo has declined, unrun.
+pub(crate) type Redirect = Box<dyn Fn(Outcall) + Send + Sync>;
 
 struct Outbound {
     link: Link,
@@ -64,6 +84,7 @@ struct Outbound {
     /// The index that the peer knows a method by, for the addresses of it and its interface.
     methods: HashMap<(usize, usize), usize>,
     next_id: u64,
+    redirect: Option<Redirect>,
 }
 
 enum End {
@@ -116,11 +137,11 @@ impl Outbound {
         Ok(())
     }
 
-    fn send(&mut self, Outcall { target, envelope }: Outcall, now: Instant) {
-        let Some(envelope) = envelope.start(target.ledger()) else {
+    fn send(&mut self, mut call: Outcall, now: Instant) {
+        let Some(envelope) = call.envelope.start(call.target.ledger()) else {
             return;
         };
-        let call = Outcall { target, envelope };
+        call.envelope = envelope;
         match self.write_request(&call, now) {
             Ok(()) => {
                 self.in_flight.insert(self.next_id, call);
@@ -133,11 +154,8 @@ impl Outbound {
         }
     }
 
-    fn write_request(
-        &mut self,
-        Outcall { target, envelope }: &Outcall,
-        now: Instant,
-    ) -> Result<()> {
+    fn write_request(&mut self, call: &Outcall, now: Instant) -> Result<()> {
+        let (target, envelope) = (&call.target, &call.envelope);
         let request = envelope.request().expect("only requests are routed");
         let method = self.index_of(target.interface(), request.method)?;
         let mut writer = RequestWriter::new(
@@ -150,6 +168,13 @@ impl Outbound {
         )?;
         for (name, value) in envelope.headers().iter() {
             writer.header(name, value);
+        }
+        if envelope.is_urgent() {
+            writer.urgent();
+        }
+        if let Some(caller) = &envelope.0.peer {
+            let (addr, certificate) = (caller.addr().to_string(), caller.certificate());
+            writer.on_behalf_of(&addr, caller.is_silo(), certificate.unwrap_or_default());
         }
         let encode = |out: &mut _| (request.method.arguments.encode)(&request.arguments, out);
         let written = writer.finish(self.link.max_message, encode);
@@ -201,12 +226,30 @@ impl Outbound {
                     input.consume(len);
                     return Err(End::Goodbye(goodbye));
                 }
+                Frame::Redirect { id } if let Some(redirect) = &self.redirect => {
+                    if let Some(call) = self.in_flight.remove(&id) {
+                        call.envelope.unstart();
+                        redirect(call);
+                    }
+                }
                 reply => delivered += usize::from(deliver(&mut self.in_flight, reply)?),
             }
             input.consume(len);
         }
         cx.waker().wake_by_ref();
         Ok(delivered)
+    }
+
+    /// The calls that a goodbye says have not run, in order.
+    fn take_not_run(
+        &mut self,
+        goodbye: &Goodbye,
+    ) -> impl DoubleEndedIterator<Item = Outcall> + use<> {
+        let not_run = (self.in_flight).extract_if(|id, _| *id >= goodbye.first_not_run);
+        let mut not_run: Vec<_> = not_run.collect();
+        not_run.sort_unstable_by_key(|(id, _)| *id);
+        not_run.iter().for_each(|(_, call)| call.envelope.unstart());
+        not_run.into_iter().map(|(_, call)| call)
     }
 
     /// Tells the peer of the calls that nobody waits for any more, and forgets them.
@@ -234,7 +277,15 @@ impl Outbound {
         // Hints of cancellations now go to the next connection.
         let mut search = tokio::time::interval(SEARCH_PAUSE);
         let answered = poll_fn(|cx| {
-            self.read_replies(cx)?;
+            match self.read_replies(cx) {
+                // If it was we who stopped sending, the peer's goodbye is still to come.
+                Err(End::Goodbye(goodbye)) if self.redirect.is_some() => {
+                    let not_run = self.take_not_run(&goodbye);
+                    not_run.for_each(self.redirect.as_ref().expect("checked above"));
+                    cx.waker().wake_by_ref();
+                }
+                read => drop(read?),
+            }
             while search.poll_tick(cx).is_ready() {
                 search.reset();
                 self.cancel_abandoned();

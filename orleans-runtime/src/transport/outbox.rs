@@ -27,6 +27,19 @@ pub(super) const SEARCH_PAUSE: Duration = Duration::from_millis(20);
 pub(crate) struct Outcall {
     pub(crate) target: Arc<Slot>,
     pub(crate) envelope: Envelope,
+    /// Lets a silo count the calls that it must see answered before it stops.
+    pub(crate) outstanding: Option<Arc<()>>,
+}
+
+impl Outcall {
+    #[inline]
+    pub(crate) fn new(target: Arc<Slot>, envelope: Envelope) -> Self {
+        Self {
+            target,
+            envelope,
+            outstanding: None,
+        }
+    }
 }
 
 /// Puts calls into an [`Outbox`], from any thread.
@@ -107,6 +120,23 @@ impl Outbox {
         .await
     }
 
+    /// Returns once a call is queued.
+    pub(crate) async fn wait_for_calls(&mut self) -> Result<(), Unwanted> {
+        poll_fn(|cx| {
+            self.receive(cx)?;
+            self.admit(0, |_| Ok(()));
+            match self.is_empty() {
+                true => Poll::Pending,
+                false => Poll::Ready(Ok(())),
+            }
+        })
+        .await
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.queue.is_empty()
+    }
+
     /// Hands over every queued call, to be failed or sent elsewhere.
     pub(crate) fn take_all(&mut self) -> VecDeque<Outcall> {
         std::mem::take(&mut self.queue)
@@ -134,6 +164,7 @@ impl Outbox {
     pub(super) fn admit(&mut self, in_flight: usize, screen: impl Fn(&Outcall) -> Result<()>) {
         for call in self.arrivals.drain(..).flatten() {
             let limit = match call.envelope.request() {
+                _ if call.envelope.0.travel.was_accepted => usize::MAX,
                 Some(request) if request.one_way => {
                     self.max_calls.saturating_add(MAX_WAITING_SENDERS)
                 }

@@ -2,6 +2,10 @@
 
 use std::net::SocketAddr;
 
+use orleans_core::Result;
+
+use super::wire::violation;
+
 /// The other end of a connection, as its handshake showed it.
 #[derive(Clone, Debug)]
 pub struct Peer {
@@ -18,6 +22,16 @@ pub(super) struct Certificate {
 }
 
 impl Peer {
+    /// The caller that a silo says it is passing a call on for.
+    pub(super) fn vouched_for(addr: &str, is_silo: bool, certificate: &[u8]) -> Result<Self> {
+        let not_an_address = |_| violation("a caller's address is malformed");
+        Ok(Self {
+            addr: addr.parse().map_err(not_an_address)?,
+            is_silo,
+            certificate: (!certificate.is_empty()).then(|| Certificate::new(&certificate.into())),
+        })
+    }
+
     /// Its IP address and port.
     pub fn addr(&self) -> SocketAddr {
         self.addr

@@ -14,7 +14,7 @@ use rustls::{ClientConfig, RootCertStore, ServerConfig};
 use tokio::net::TcpStream;
 use tokio_rustls::{TlsAcceptor, TlsConnector, TlsStream};
 
-use super::link::broken;
+use super::link::{Socket, broken};
 use super::peer::Certificate;
 
 /// The certificates and the key for mutual TLS 1.3, for a silo or a client.
@@ -86,7 +86,7 @@ impl Tls {
         Ok(accepted.map_err(broken)?.into())
     }
 
-    pub(super) async fn connect(&self, socket: TcpStream) -> Result<TlsStream<TcpStream>> {
+    pub(super) async fn connect<S: Socket + Unpin>(&self, socket: S) -> Result<TlsStream<S>> {
         let connected = self.0.connector.connect(silo_name(), socket).await;
         Ok(connected.map_err(broken)?.into())
     }

@@ -52,7 +52,11 @@ impl Run<'_> {
                 });
                 return Some(envelope);
             }
-            Some(turn) if !turn.exclusive && !method.exclusive => self.start_out_of_line(envelope),
+            Some(turn) if !turn.exclusive && !method.exclusive => match self.has_lease() {
+                true => self.start_out_of_line(envelope),
+                // It would not be examined again here, so the router brings it back later.
+                false => self.divert(envelope),
+            },
             Some(_) => {
                 let (path, grain) = (waiter.path_from(self.slot), self.slot);
                 let message = format_args!(

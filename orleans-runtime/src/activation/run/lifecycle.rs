@@ -71,6 +71,8 @@ impl Run<'_> {
                 let error = error.with_kind(ErrorKind::ActivationFailed);
                 let error = error.with_outcome(Outcome::NotRun);
                 self.end_instance(&error);
+                // It may have failed because its shard has gone.
+                self.divert_backlog();
                 self.refuse_all(&error);
                 // It may be the last to hold a cause of the user's own.
                 crate::activation::contain(|| drop(error));
@@ -93,7 +95,7 @@ impl Run<'_> {
     /// Runs `on_deactivate`, once the running turns have ended.
     #[inline(never)]
     pub(super) fn deactivate(&mut self, reason: DeactivationReason) -> Result<(), Halt> {
-        if !self.turns.is_resting() {
+        if !self.turns.is_resting() || !self.has_lease() {
             return Err(Halt::Blocked { by_all: true });
         }
         if !self.has_quota() {
@@ -145,7 +147,7 @@ impl Run<'_> {
     }
 
     /// Drops the instance, and fails the turns that this cuts short with `error`.
-    fn end_instance(&mut self, error: &Error) {
+    pub(super) fn end_instance(&mut self, error: &Error) {
         for turn in self.drop_instance() {
             self.answer(
                 turn,

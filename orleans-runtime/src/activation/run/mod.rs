@@ -1,6 +1,7 @@
 //! One stretch of an activation's work: poll what was woken, start what may start, and leave.
 
 mod examine;
+mod handoff;
 mod lifecycle;
 
 use std::sync::Arc;
@@ -14,6 +15,7 @@ pub(crate) use self::lifecycle::too_many_activations;
 use super::turn::{Ended, Purpose, TurnInfo};
 use super::{Access, Activation, Backlog, Stop, TurnCell, TurnFuture, hold};
 use crate::DeactivationReason;
+use crate::cluster::Gate;
 use crate::dispatch::{Admission, Body, Envelope, Host, Ledger, Letter, Phase, Request, Slot};
 use crate::grain::GrainType;
 use crate::interface::{Method, Parcel, Reply};
@@ -52,6 +54,8 @@ struct Run<'a> {
     host: &'a Host,
     ledger: &'a Ledger,
     grain_type: &'a GrainType,
+    /// Its shard's, if it is in a cluster.
+    gate: Option<&'a Gate>,
     turns: TurnCell,
     backlog: Backlog,
     /// Whether filters, counters or spans go around calls.
@@ -65,7 +69,8 @@ struct Run<'a> {
 enum Halt {
     /// There is nothing left to start.
     Drained,
-    /// What is next must wait for running turns: for all of them, or only for one.
+    /// What is next must wait for running turns: for all of them, or only for one. Or it must
+    /// wait for the lease.
     Blocked { by_all: bool },
     /// Other activations must have a chance first.
     OutOfQuota,
@@ -91,6 +96,7 @@ impl<'a> Run<'a> {
             host,
             ledger: slot.ledger(),
             grain_type,
+            gate: (host.cluster.as_ref()).and_then(|it| it.gate(grain_type, slot.key_hash)),
             turns: state.turns.take(),
             backlog: Backlog::new(state.waiting.take(), letters),
             is_observed: observe::is_wanted(slot, grain_type),
@@ -113,7 +119,8 @@ impl<'a> Run<'a> {
         claim.turns.swap(&mut self.turns);
         let left = match halt {
             Halt::OutOfQuota => Err(claim),
-            _ => claim.leave(has_unfinished_turns),
+            Halt::Blocked { .. } => claim.leave(true),
+            Halt::Drained => claim.leave(has_unfinished_turns),
         };
         if let Err(claim) = left {
             self.slot.schedule(claim.pause());
@@ -142,6 +149,7 @@ impl<'a> Run<'a> {
                 return Halt::Drained;
             }
             let step = match stop {
+                _ if self.gate.is_some_and(|gate| !gate.is_open()) => self.give_way(),
                 Some(Stop::Discard) => self.discard(),
                 Some(_) => self.deactivate(DeactivationReason::Requested),
                 None if !self.backlog.is_empty() => self.start_next(),
@@ -168,6 +176,9 @@ impl<'a> Run<'a> {
 
     #[inline(always)]
     fn start_next(&mut self) -> Result<(), Halt> {
+        if !self.has_lease() {
+            return Err(Halt::Blocked { by_all: false });
+        }
         let has_quota = self.has_quota();
         let (slot, turns) = (self.slot, &self.turns);
         let max_overlap = self.grain_type.options.max_overlap;
@@ -307,7 +318,7 @@ impl<'a> Run<'a> {
     }
 
     fn resume_turns(&mut self) {
-        if self.host.phase() == Phase::Stopped {
+        if self.host.phase() == Phase::Stopped || self.gate.is_some_and(|gate| !gate.is_held()) {
             return;
         }
         // Turns share one budget, so they take turns at being first to spend it.
@@ -372,7 +383,7 @@ impl<'a> Run<'a> {
         if let Reply::Error(error) = &reply {
             self.log_if_unheard(&turn.envelope, turn.name, error);
         }
-        turn.end().reply(reply);
+        self.reply(turn.end(), reply);
     }
 
     /// Fails a letter that has not started.

@@ -16,8 +16,9 @@ const VALUE: u8 = 8;
 const APP_ERROR: u8 = 9;
 const FAILURE: u8 = 10;
 const ACCEPTED: u8 = 11;
-// Reserved: 12 redirect; 13 stream item, 14 stream end, 15 stream credit; 16 control request,
-// 17 control reply.
+const REDIRECT: u8 = 12;
+// Reserved: 13 stream item, 14 stream end, 15 stream credit.
+const CONTROL: u8 = 16;
 
 /// An error kind's code is its place here. Add to the end only.
 pub(super) const ERROR_KINDS: [ErrorKind; 16] = [
@@ -76,6 +77,14 @@ pub(crate) enum Frame<'a> {
     Accepted {
         id: u64,
     },
+    /// The request did not run, because its grain is not served here.
+    Redirect {
+        id: u64,
+    },
+    /// Something about the cluster.
+    Control {
+        message: &'a [u8],
+    },
 }
 
 /// The sender takes no more requests. Replies to those that it took may still follow.
@@ -121,6 +130,8 @@ impl<'a> Frame<'a> {
                 error: decode_error(body)?,
             },
             ACCEPTED => Self::Accepted { id: body.number()? },
+            REDIRECT => Self::Redirect { id: body.number()? },
+            CONTROL => Self::Control { message: body.0 },
             kind => return Err(violation(format_args!("unknown frame kind {kind}"))),
         })
     }
@@ -141,6 +152,17 @@ impl<'a> Frame<'a> {
         }
         let mut draft = Draft::new(out, DEFINE);
         draft.number(index as u64).bytes(interface).bytes(method);
+        draft.finish();
+        Ok(())
+    }
+
+    pub(crate) fn encode_control(
+        out: &mut Vec<u8>,
+        limit: usize,
+        write: impl FnOnce(&mut Vec<u8>) -> Result<()>,
+    ) -> Result<()> {
+        let mut draft = Draft::new(out, CONTROL);
+        draft.message(limit, write)?;
         draft.finish();
         Ok(())
     }
@@ -189,6 +211,11 @@ impl<'a> ReplyWriter<'a> {
     pub(crate) fn failure(mut self, error: &Error) {
         self.0.set_kind(FAILURE);
         encode_error(&mut self.0, error);
+        self.0.finish();
+    }
+
+    pub(crate) fn redirect(mut self) {
+        self.0.set_kind(REDIRECT);
         self.0.finish();
     }
 

@@ -59,6 +59,9 @@ pub(crate) struct Hello {
 }
 
 impl Hello {
+    /// From the accepting end: it is in a cluster. From the connecting end: it follows redirects.
+    pub(crate) const CLUSTER: u64 = 1;
+
     pub(super) fn decode(mut body: Cursor<'_>) -> Result<Self> {
         Ok(Self {
             role: match body.byte()? {

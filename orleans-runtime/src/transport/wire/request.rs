@@ -12,6 +12,8 @@ use super::{MAX_FIELDS, too_large};
 // The tags of a request's fields.
 const END: u64 = 0;
 const HEADER: u64 = 1;
+const URGENT: u64 = 2;
+const ON_BEHALF_OF: u64 = 3;
 
 /// A call, or a one-way send.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -31,7 +33,18 @@ pub(crate) struct Request<'a> {
 /// An optional part of a request. A receiver passes over those that it does not know.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Field<'a> {
-    Header { name: &'a str, value: &'a str },
+    Header {
+        name: &'a str,
+        value: &'a str,
+    },
+    /// A handoff waits for this call. Only a silo is believed.
+    Urgent,
+    /// Who made the call that a silo is passing on. Only a silo is believed.
+    OnBehalfOf {
+        addr: &'a str,
+        is_silo: bool,
+        certificate: &'a [u8],
+    },
     Unknown,
 }
 
@@ -76,6 +89,12 @@ impl<'a> Field<'a> {
                 name: body.text("a header's name", MAX_FIELDS)?,
                 value: body.text("a header's value", MAX_FIELDS)?,
             },
+            URGENT => Self::Urgent,
+            ON_BEHALF_OF => Self::OnBehalfOf {
+                addr: body.text("an address", MAX_FIELDS)?,
+                is_silo: body.byte()? == 1,
+                certificate: body.bytes("a certificate", MAX_FIELDS)?,
+            },
             _ => Self::Unknown,
         }))
     }
@@ -119,6 +138,16 @@ impl<'a> RequestWriter<'a> {
 
     pub(crate) fn header(&mut self, name: &str, value: &str) {
         self.field(HEADER, |body| body.bytes(name).bytes(value));
+    }
+
+    pub(crate) fn urgent(&mut self) {
+        self.field(URGENT, |body| body);
+    }
+
+    pub(crate) fn on_behalf_of(&mut self, addr: &str, is_silo: bool, certificate: &[u8]) {
+        self.field(ON_BEHALF_OF, |body| {
+            body.bytes(addr).byte(is_silo.into()).bytes(certificate)
+        });
     }
 
     fn field(&mut self, tag: u64, write: impl for<'d> FnOnce(&'d mut Draft<'a>) -> &'d Draft<'a>) {

@@ -1,0 +1,111 @@
+//! What a silo does for peers besides calls: it keeps them told of the map, and relays connections.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use orleans_core::{Error, ErrorKind, Result};
+use serde::{Deserialize, Serialize};
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use super::Cluster;
+use super::map::{ShardMap, View};
+use crate::transport::Control;
+
+/// What the connecting end says. Its names are on the wire.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Ask {
+    /// Asks for news, now and whenever there is any. Each `question` has the store polled soon.
+    Follow { question: u64 },
+    /// Asks that the connection's bytes go to and from this member from now on.
+    Relay { silo: String },
+}
+
+/// What a follower is told.
+#[derive(Serialize, Deserialize)]
+pub(super) struct News {
+    /// The sender's incarnation.
+    pub(super) silo: String,
+    /// Left out if it has not changed.
+    pub(super) map: Option<ShardMap>,
+    /// Why the map may be old.
+    pub(super) trouble: Option<String>,
+    /// The last question that had come before the map was read from the store.
+    pub(super) answers: Option<u64>,
+}
+
+/// The answer to [`Ask::Relay`].
+#[derive(Serialize, Deserialize)]
+pub(super) struct Relaying {
+    pub(super) refusal: Option<String>,
+}
+
+/// Serves a connection whose first frame was a control message.
+pub(crate) async fn serve_control(
+    cluster: &Cluster,
+    mut control: Control,
+    leave: CancellationToken,
+) -> Result<()> {
+    match control.receive().await? {
+        Ask::Follow { question } => {
+            let told = leave.run_until_cancelled(tell(cluster, &mut control, question));
+            told.await.unwrap_or(Ok(()))
+        }
+        Ask::Relay { silo } => relay(cluster, control, &silo).await,
+    }
+}
+
+async fn tell(cluster: &Cluster, control: &mut Control, question: u64) -> Result<()> {
+    let mut views = cluster.view.subscribe();
+    let _ = views.wait_for(|view| view.has_joined).await;
+    let mut open_question = Some((question, Instant::now()));
+    let mut told = None::<View>;
+    loop {
+        let view = views.borrow_and_update().clone();
+        let answered = open_question.take_if(|(_, asked)| view.as_of >= Some(*asked));
+        let has_new_map = !(told.as_ref()).is_some_and(|told| Arc::ptr_eq(&told.map, &view.map));
+        let has_other_news =
+            |told: &View| (&told.trouble, &told.silo) != (&view.trouble, &view.silo);
+        if has_new_map || answered.is_some() || told.as_ref().is_some_and(has_other_news) {
+            let news = News {
+                silo: view.silo.clone(),
+                map: has_new_map.then(|| ShardMap::clone(&view.map)),
+                trouble: view.trouble.clone(),
+                answers: answered.map(|(question, _)| question),
+            };
+            control.send(&news).await?;
+        }
+        told = Some(view);
+        tokio::select! {
+            _ = views.changed() => {}
+            ask = control.receive() => if let Ask::Follow { question } = ask? {
+                open_question = Some((question, Instant::now()));
+                cluster.hurry();
+            }
+        }
+    }
+}
+
+/// Only a member's port is ever dialled, and the two ends shake hands, TLS and all, with each other.
+async fn relay(cluster: &Cluster, mut control: Control, silo: &str) -> Result<()> {
+    let view = cluster.view.borrow().clone();
+    let address = match view.map.silos.iter().find(|member| member.id == silo) {
+        Some(_) if silo == view.silo => cluster.own_address.map(|own| own.to_string()),
+        member => member.and_then(|member| member.address.clone()),
+    };
+    let patience: Duration = cluster.config.limits.connect_timeout;
+    let far_end = match address {
+        Some(address) => crate::Address::from(address).dial(patience).await,
+        None => Err(Error::not_run(
+            ErrorKind::Unavailable,
+            "no such member listens",
+        )),
+    };
+    let refusal = far_end.as_ref().err().map(Error::to_string);
+    control.send(&Relaying { refusal }).await?;
+    if let Ok(far_end) = far_end {
+        control.splice(far_end).await;
+    }
+    Ok(())
+}

@@ -1,0 +1,225 @@
+//! Runs the ownership logic against the real store and clock, and carries out its effects.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use arc_swap::ArcSwap;
+use orleans_core::queue::Mutex;
+use orleans_core::store::Store;
+use orleans_core::{Error, ErrorKind, Result};
+use tokio::runtime::{Builder, RuntimeFlavor};
+use tokio::time::{timeout, timeout_at};
+
+use super::ownership::{Effect, Lane, Next, Ownership, Request};
+use super::{Cluster, Gates, Joined, Machine, OwnedShards, Stance, Standing};
+use crate::dispatch::shutting_down;
+
+/// How long joining may take, once the store is open.
+const JOIN_TIMEOUT: Duration = Duration::from_secs(10);
+
+impl Cluster {
+    /// The store. The first call opens it, and waits until the silo has the shards that are free.
+    pub(super) async fn open(self: &Arc<Self>, serving_alone: bool) -> Result<Arc<dyn Store>> {
+        if self.joined.get().is_none() {
+            let _only_one = self.opening.lock().await;
+            if self.joined.get().is_none() {
+                let store = self.source.open(&self.config.cluster).await?;
+                let shards = store.shard_count(self.config.shards).await?;
+                orleans_core::store::limits::check_shard_count(shards)?;
+                self.join(store, shards, serving_alone)?;
+            }
+        }
+        if !self.view.borrow().has_joined {
+            let mut view = self.view.subscribe();
+            let joined = timeout(JOIN_TIMEOUT, view.wait_for(|view| view.has_joined));
+            if joined.await.is_err() {
+                let cause = self.view.borrow().trouble.clone();
+                let cause = cause.unwrap_or_else(|| "the store is too slow".to_owned());
+                let message = format_args!("could not join the cluster: {cause}");
+                return Err(Error::not_run(ErrorKind::Storage, message));
+            }
+        }
+        let store = self.store.load_full().ok_or_else(shutting_down)?;
+        Ok(Arc::clone(&store))
+    }
+
+    fn join(self: &Arc<Self>, store: Arc<dyn Store>, shards: u32, alone: bool) -> Result<()> {
+        let types = self.member.interfaces.len();
+        let machine = Machine {
+            ownership: Ownership::new(self.member.clone(), shards, alone),
+            failures: [None, None],
+            polled: None,
+        };
+        self.store.store(Some(Arc::new(store.clone())));
+        if self.stopped.is_cancelled() {
+            self.store.store(None);
+            return Err(shutting_down());
+        }
+        let joined = self.joined.get_or_init(|| Joined {
+            gates: Gates::new(types, shards, alone),
+            fences: ArcSwap::from_pointee(vec![vec![None; shards as usize]; types]),
+            machine: Mutex::new(machine, &self.contentions),
+            input: Default::default(),
+            has_leavers: Default::default(),
+        });
+        self.step(joined, |_, _| ());
+        let lane = |lane| {
+            let run = self.clone().run(lane, store.clone());
+            self.stopped.clone().run_until_cancelled_owned(run)
+        };
+        self.runtime.spawn(lane(Lane::Work));
+        // On a thread of their own, renewals go on though every worker is busy or blocked. The other
+        // flavour of runtime may have its time paused, which a thread would not see.
+        let has_thread = self.runtime.runtime_flavor() == RuntimeFlavor::MultiThread
+            && run_on_own_thread(lane(Lane::Renewals))
+                .inspect_err(|error| tracing::warn!(%error, "no thread for renewing the lease"))
+                .is_ok();
+        if !has_thread {
+            self.runtime.spawn(lane(Lane::Renewals));
+        }
+        Ok(())
+    }
+
+    async fn run(self: Arc<Self>, lane: Lane, store: Arc<dyn Store>) {
+        let Some(joined) = self.joined.get() else {
+            return;
+        };
+        loop {
+            match self.consult(joined, |machine, now| machine.ownership.next(lane, now)) {
+                Next::Ask(request) => self.ask(joined, lane, request, &*store).await,
+                Next::RestUntil(time) => {
+                    let input = joined.input[lane as usize].notified();
+                    let _either = timeout_at(self.origin + time, input).await;
+                }
+            }
+        }
+    }
+
+    async fn ask(&self, joined: &Joined, lane: Lane, request: Request, store: &dyn Store) {
+        let patience = match lane {
+            Lane::Renewals => (self.config.lease / 2).max(Duration::from_secs(1)),
+            Lane::Work => Duration::from_secs(30),
+        };
+        let sent = self.now();
+        let answer = timeout(patience, request.put_to(store)).await;
+        let answer = answer.unwrap_or_else(|_| {
+            let message = format_args!("no answer within {patience:?}");
+            Err(Error::not_run(ErrorKind::Storage, message))
+        });
+        self.step(joined, |machine, now| {
+            let failure = answer.as_ref().err().cloned();
+            if let (Some(error), [None, None]) = (&failure, &machine.failures) {
+                tracing::warn!(%error, "the store failed");
+            }
+            if answer.is_ok() && matches!(request, Request::Poll(_)) {
+                machine.polled = Some(self.origin + sent);
+            }
+            machine.failures[lane as usize] = failure;
+            machine.ownership.answered(request, answer.ok(), sent, now);
+        });
+        // A store in memory never makes us wait.
+        tokio::task::coop::consume_budget().await;
+    }
+
+    /// Gives the machine some input, and has both lanes look at it.
+    pub(super) fn step(&self, joined: &Joined, input: impl FnOnce(&mut Machine, Duration)) {
+        self.consult(joined, input);
+        joined.input.iter().for_each(|lane| lane.notify_one());
+    }
+
+    fn consult<T>(&self, joined: &Joined, ask: impl FnOnce(&mut Machine, Duration) -> T) -> T {
+        let mut machine = joined.machine.lock();
+        let now = self.now();
+        let result = ask(&mut machine, now);
+        let effects = machine.ownership.take_effects();
+        self.carry_out(joined, &effects);
+        self.publish(&machine, effects.contains(&Effect::Remap), now);
+        let resume = (!effects.is_empty()).then(|| self.take_stalled(&joined.gates));
+        drop(machine);
+        resume.into_iter().for_each(|resume| resume());
+        result
+    }
+
+    fn carry_out(&self, joined: &Joined, effects: &[Effect]) {
+        let gates = &joined.gates;
+        let is_about_shard = |it: &Effect| !matches!(it, Effect::ServeUntil(_) | Effect::Remap);
+        let moves_shards = effects.iter().any(is_about_shard);
+        if moves_shards {
+            // First, so that a grain that is let in finds its fence.
+            let mut fences = Vec::clone(&joined.fences.load());
+            for effect in effects {
+                if let Effect::Serve(id, fence) = effect {
+                    fences[id.interface][id.shard as usize] = Some(*fence);
+                }
+            }
+            joined.fences.store(Arc::new(fences));
+        }
+        for &effect in effects {
+            match effect {
+                Effect::ServeUntil(until) => gates.serve_until(until),
+                Effect::Serve(id, _) => gates.get(id).set(Stance::Open),
+                Effect::HandOff(id) => gates.get(id).set(Stance::Closing),
+                Effect::Drop(id) => gates.get(id).set(Stance::Lost),
+                Effect::Remap => {}
+            }
+        }
+        if moves_shards && !self.stopped.is_cancelled() {
+            joined.has_leavers.notify_one();
+            let fences = joined.fences.load();
+            let mut by_type = vec![Vec::new(); fences.len()];
+            for (id, _) in gates.iter().filter(|(_, stance)| *stance == Stance::Open) {
+                by_type[id.interface].extend(fences[id.interface][id.shard as usize]);
+            }
+            self.owned.send_replace(Arc::new(OwnedShards { by_type }));
+        }
+    }
+
+    fn publish(&self, machine: &Machine, has_new_map: bool, now: Duration) {
+        let ownership = &machine.ownership;
+        let standing = ownership.standing(now);
+        let failure = machine.failures.iter().flatten().next();
+        let trouble = match (failure, standing) {
+            (Some(error), _) => Some(format!("a silo cannot reach its store: {error}")),
+            (None, Standing::Paused) => Some("a silo's store has not renewed its lease".to_owned()),
+            (None, _) => None,
+        };
+        self.view.send_if_modified(|view| {
+            let is_same = (view.standing, view.as_of) == (standing, machine.polled)
+                && (view.trouble == trouble && !view.silo.is_empty() && !has_new_map);
+            if view.standing != standing {
+                tracing::info!(incarnation = %ownership.id(), ?standing, "the silo's standing changed");
+            }
+            if has_new_map {
+                view.map = Arc::new(ownership.map());
+            }
+            if !is_same || standing == Standing::Joining {
+                view.silo = ownership.id().to_string();
+            }
+            view.has_joined |= standing != Standing::Joining && ownership.is_current();
+            (view.standing, view.as_of, view.trouble) = (standing, machine.polled, trouble);
+            !is_same
+        });
+    }
+
+    /// Has the store polled soon, because a call waits for news.
+    pub(super) fn hurry(&self) {
+        if let Some(joined) = self.joined.get() {
+            self.step(joined, |machine, _| machine.ownership.hurry());
+        }
+    }
+}
+
+fn run_on_own_thread(task: impl Future<Output: Send> + Send + 'static) -> std::io::Result<()> {
+    let (report, outcome) = std::sync::mpsc::channel();
+    // The runtime is made there, since it could not be dropped here if the thread failed to start.
+    let run = move || match Builder::new_current_thread().enable_all().build() {
+        Ok(runtime) => {
+            let _ = report.send(Ok(()));
+            runtime.block_on(task);
+        }
+        Err(error) => drop(report.send(Err(error))),
+    };
+    let thread = std::thread::Builder::new().name("orleans-lease".to_owned());
+    thread.spawn(run)?;
+    outcome.recv().map_err(std::io::Error::other)?
+}

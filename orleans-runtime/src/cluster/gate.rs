@@ -1,0 +1,109 @@
+//! What the path of a call knows of the cluster: one byte for each shard, and the lease's end.
+
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicU8, AtomicU64};
+use std::time::Duration;
+
+use super::KeyHash;
+use super::ownership::ShardId;
+
+/// How a silo stands towards a shard.
+///
+/// ```text
+/// Away -> Open -> Closing <-> Sealed -> Away
+///           \--------\----------\-----> Lost -> Away
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stance {
+    Open,
+    /// It is being handed off. Only calls that the handoff waits for are let in.
+    Closing,
+    /// It looked empty, so nothing is let in while that is made sure of.
+    Sealed,
+    /// Its turns are cut short.
+    Lost,
+    Away,
+}
+
+/// A shard's stance.
+///
+/// Whoever closes it then looks at the shard's mailboxes, and an activation reads it after taking
+/// its mailbox. Both are `SeqCst`, so one of the two sees the other.
+pub(crate) struct Gate(AtomicU8);
+
+impl Gate {
+    #[inline]
+    pub(crate) fn is_open(&self) -> bool {
+        self.0.load(SeqCst) == Stance::Open as u8
+    }
+
+    pub(crate) fn stance(&self) -> Stance {
+        use Stance::{Away, Closing, Lost, Open, Sealed};
+        [Open, Closing, Sealed, Lost, Away][usize::from(self.0.load(SeqCst))]
+    }
+
+    /// Whether the shard's running turns may go on, and reply.
+    #[inline]
+    pub(crate) fn is_held(&self) -> bool {
+        self.0.load(SeqCst) < Stance::Lost as u8
+    }
+
+    /// Only the holder of the machine's lock may call this.
+    pub(super) fn set(&self, stance: Stance) {
+        self.0.store(stance as u8, SeqCst);
+    }
+}
+
+pub(super) struct Gates {
+    pub(super) shards: u32,
+    /// By grain type, and then by shard.
+    gates: Box<[Gate]>,
+    /// In nanoseconds since the cluster's origin.
+    serve_until: AtomicU64,
+}
+
+impl Gates {
+    pub(super) fn new(types: usize, shards: u32, serving_alone: bool) -> Self {
+        let (stance, serve_until) = match serving_alone {
+            true => (Stance::Open, u64::MAX),
+            false => (Stance::Away, 0),
+        };
+        let gate = |_| Gate(AtomicU8::new(stance as u8));
+        Self {
+            shards,
+            gates: (0..types * shards as usize).map(gate).collect(),
+            serve_until: AtomicU64::new(serve_until),
+        }
+    }
+
+    #[inline]
+    pub(super) fn shard_of(&self, interface: u16, key: KeyHash) -> ShardId {
+        ShardId {
+            interface: usize::from(interface),
+            shard: key.shard(self.shards),
+        }
+    }
+
+    #[inline]
+    pub(super) fn get(&self, id: ShardId) -> &Gate {
+        &self.gates[id.interface * self.shards as usize + id.shard as usize]
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = (ShardId, Stance)> {
+        let interfaces = self.gates.chunks(self.shards as usize).enumerate();
+        interfaces.flat_map(|(interface, gates)| {
+            let gates = gates.iter().zip(0..);
+            gates.map(move |(gate, shard)| (ShardId { interface, shard }, gate.stance()))
+        })
+    }
+
+    #[inline]
+    pub(super) fn has_lease(&self, now: Duration) -> bool {
+        now.as_nanos() < u128::from(self.serve_until.load(SeqCst))
+    }
+
+    pub(super) fn serve_until(&self, until: Duration) {
+        let nanos = u64::try_from(until.as_nanos()).unwrap_or(u64::MAX);
+        self.serve_until.store(nanos, SeqCst);
+    }
+}

@@ -1,0 +1,144 @@
+//! Taking in what the store answered.
+
+use std::time::Duration;
+
+use orleans_core::store::{ClusterView, Renewal, ShardEpoch, ShardRecord};
+
+use super::request::{Answer, Request};
+use super::shards::{Holding, Shard};
+use super::{Effect, Ownership, Stage};
+
+impl Ownership {
+    /// The end of a request that was sent at `sent`. One with no `answer` may yet take effect.
+    pub(crate) fn answered(
+        &mut self,
+        request: Request,
+        answer: Option<Answer>,
+        sent: Duration,
+        now: Duration,
+    ) {
+        match (request, answer) {
+            (Request::Renew(id), _) if id != self.me.id || !self.is_member() => {}
+            (Request::Renew(_), Some(Answer::Renewal(renewal))) => self.renewed(renewal, sent, now),
+            (Request::Renew(_), _) => self.lease.renew_at = now + self.pace.poll,
+            (Request::Poll(_), Some(Answer::View(view))) => self.polled(view, now),
+            (Request::Poll(_), _) => {
+                self.polled_at = now + self.pace.poll;
+                self.poll_at = self.polled_at;
+            }
+            (change, answer) => {
+                self.is_current = false;
+                self.poll_at = now;
+                self.change_at = match answer {
+                    Some(answer) => now + self.changed(change, answer, now),
+                    None => now + self.pace.poll,
+                };
+            }
+        }
+    }
+
+    /// Gives how long to wait before the next change.
+    fn changed(&mut self, change: Request, answer: Answer, now: Duration) -> Duration {
+        match (change, answer) {
+            // The lease starts with the first renewal, since an earlier try may have joined.
+            (Request::Join(_), _) if self.stage == Stage::Joining => self.stage = Stage::Claiming,
+            (Request::Leave(_), _) if self.me.draining => self.stage = Stage::Left,
+            (Request::Leave(_), _) => self.reincarnate(),
+            // Its heirs get one poll's time to hear of it, so that no shard waits for them.
+            (Request::Drain(_), _) => self.hand_off_at = now + self.pace.poll,
+            (Request::Claim(_, asked), Answer::Claimed(rows)) if self.is_member() => {
+                let won_all = self.claimed(&asked, &rows);
+                return if won_all {
+                    Duration::ZERO
+                } else {
+                    self.pace.hurry
+                };
+            }
+            _ => {}
+        }
+        Duration::ZERO
+    }
+
+    fn renewed(&mut self, renewal: Renewal, sent: Duration, now: Duration) {
+        let Renewal::Renewed { timeline } = renewal else {
+            return self.abandon("it was evicted");
+        };
+        if !self.stays_on(timeline) {
+            return;
+        }
+        if self.lease.was_granted() && !self.lease.is_valid(now) {
+            // What kept us from renewing may have kept the others too.
+            self.peers.forgive();
+            self.place();
+        }
+        self.lease.note_renewal(sent);
+        let until = self.lease.serve_until();
+        self.effects.push(Effect::ServeUntil(until));
+    }
+
+    fn stays_on(&mut self, timeline: u64) -> bool {
+        let stays = *self.timeline.get_or_insert(timeline) == timeline;
+        if !stays {
+            self.abandon("the database failed over, and may have lost commits");
+        }
+        stays
+    }
+
+    fn polled(&mut self, view: ClusterView, now: Duration) {
+        let old = std::mem::replace(&mut self.cursor, view.cursor);
+        if view.complete {
+            self.shards.forget_rows();
+        }
+        view.shards.iter().for_each(|row| self.shards.learn(row));
+        let watching = self.lease.is_fresh(now);
+        let members_changed = self.peers.observe(now, view.members, watching);
+        if members_changed {
+            self.place();
+        }
+        if members_changed || old != self.cursor {
+            self.effects.push(Effect::Remap);
+        }
+        if self.is_member() && self.stays_on(self.cursor.timeline) {
+            self.check_holdings();
+        }
+        self.is_current = true;
+        self.polled_at = now;
+        self.poll_at = match self.expects_shards() {
+            true => now + self.pace.hurry,
+            false => now + self.pace.poll,
+        };
+    }
+
+    fn check_holdings(&mut self) {
+        let me = self.me.id;
+        let is_lost = |shard: Shard| match shard.holding {
+            Holding::Serving { epoch } => (shard.row.owner, shard.row.epoch) != (Some(me), epoch),
+            _ => false,
+        };
+        if self.peers.get(me).is_none() {
+            self.abandon("it was evicted");
+        } else if self.shards.iter().any(is_lost) {
+            self.abandon("the store no longer has its claims");
+        }
+    }
+
+    /// Serves what a claim has won, and says whether that was everything.
+    fn claimed(&mut self, asked: &[ShardEpoch], rows: &[ShardRecord]) -> bool {
+        let mut won = 0;
+        for (asked, row) in asked.iter().zip(rows) {
+            self.shards.learn(row);
+            if let Some(fence) = row.fence()
+                && fence.owner == self.me.id
+                && fence.epoch > asked.epoch
+                && let Some(shard) = self.shards.find(&row.interface, row.shard)
+                && let holding @ (Holding::Empty | Holding::Provisional) =
+                    self.shards.holding(shard)
+            {
+                *holding = Holding::Serving { epoch: fence.epoch };
+                self.effects.push(Effect::Serve(shard, fence));
+                won += 1;
+            }
+        }
+        won == asked.len()
+    }
+}

@@ -1,0 +1,77 @@
+//! The live members, and how long each one's renewal counter has been seen to stand still.
+
+use std::time::Duration;
+
+use orleans_core::store::{IncarnationId, Member};
+
+pub(super) struct Peer {
+    pub(super) member: Member,
+    /// Never more than the time that has passed since its last renewal.
+    silence: Duration,
+}
+
+impl Peer {
+    /// It is given no shards, though it keeps those that it has.
+    pub(super) fn is_suspect(&self) -> bool {
+        self.silence >= self.member.lease / 2
+    }
+}
+
+/// Ordered by id. The silo itself is among them.
+#[derive(Default)]
+pub(super) struct Peers {
+    all: Vec<Peer>,
+    seen_at: Duration,
+}
+
+impl Peers {
+    /// Takes in a poll's members, and says whether anything changed apart from counters.
+    ///
+    /// Silence counts only while we are `watching`, and a long gap between polls counts as a short
+    /// one. So an outage of the store is held against nobody.
+    pub(super) fn observe(&mut self, now: Duration, members: Vec<Member>, watching: bool) -> bool {
+        let gap = now - std::mem::replace(&mut self.seen_at, now);
+        let gap = if watching { gap } else { Duration::ZERO };
+        let mut changed = members.len() != self.all.len();
+        let follow = |member: Member| {
+            let old = self.get(member.id);
+            let still = old.filter(|old| old.member.renewals == member.renewals);
+            let silence = still.map(|old| old.silence + gap.min(member.lease / 5));
+            let silence = silence.unwrap_or_default();
+            let new = Peer { member, silence };
+            let standing = |peer: &Peer| (peer.member.draining, peer.is_suspect());
+            changed |= old.map(standing) != Some(standing(&new));
+            new
+        };
+        let mut all: Vec<_> = members.into_iter().map(follow).collect();
+        all.sort_by_key(|peer| peer.member.id);
+        self.all = all;
+        changed
+    }
+
+    /// Gives everyone a whole lease from now.
+    pub(super) fn forgive(&mut self) {
+        for peer in &mut self.all {
+            peer.silence = Duration::ZERO;
+        }
+    }
+
+    pub(super) fn position(&self, id: IncarnationId) -> Option<usize> {
+        let found = self.all.binary_search_by_key(&id, |peer| peer.member.id);
+        found.ok()
+    }
+
+    pub(super) fn get(&self, id: IncarnationId) -> Option<&Peer> {
+        Some(&self.all[self.position(id)?])
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = &Peer> + Clone {
+        self.all.iter()
+    }
+
+    /// A member other than `me` that has been silent for its whole lease.
+    pub(super) fn overdue(&self, me: IncarnationId) -> Option<&Member> {
+        let is_overdue = |peer: &&Peer| peer.member.id != me && peer.silence >= peer.member.lease;
+        self.iter().find(is_overdue).map(|peer| &peer.member)
+    }
+}

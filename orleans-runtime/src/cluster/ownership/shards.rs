@@ -1,0 +1,125 @@
+//! The shard rows as last read, and what this silo is doing with each shard that it could host.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use orleans_core::store::{Hosted, IncarnationId, Member, ShardEpoch, ShardRecord};
+
+use super::placement::place;
+
+/// A shard of an interface that this silo hosts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct ShardId {
+    /// The interface's place in the silo's own list.
+    pub(crate) interface: usize,
+    pub(crate) shard: u32,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct Row {
+    pub(super) owner: Option<IncarnationId>,
+    pub(super) epoch: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Holding {
+    /// No grain of it is active here.
+    Empty,
+    /// Its grains have run here since before the store was opened.
+    Provisional,
+    Serving {
+        epoch: u64,
+    },
+    /// Its grains are leaving, in good order or not.
+    Vacating,
+}
+
+/// All that is known of one shard.
+#[derive(Clone, Copy)]
+pub(super) struct Shard {
+    pub(super) id: ShardId,
+    pub(super) row: Row,
+    pub(super) holding: Holding,
+    /// Who should own it.
+    pub(super) wanted_by: Option<IncarnationId>,
+}
+
+struct Local {
+    interface: Arc<str>,
+    holdings: Vec<Holding>,
+    placement: Vec<Option<IncarnationId>>,
+}
+
+pub(super) struct Shards {
+    pub(super) count: u32,
+    /// Of every interface in the cluster. Those hosted here always have an entry.
+    pub(super) rows: BTreeMap<Arc<str>, Vec<Row>>,
+    local: Vec<Local>,
+}
+
+impl Shards {
+    pub(super) fn new(count: u32, hosted: &[Hosted], holding: Holding) -> Self {
+        let len = count as usize;
+        let local = hosted.iter().map(|hosted| Local {
+            interface: hosted.interface.clone(),
+            holdings: vec![holding; len],
+            placement: vec![None; len],
+        });
+        let unclaimed = |hosted: &Hosted| (hosted.interface.clone(), vec![Row::default(); len]);
+        Self {
+            count,
+            rows: hosted.iter().map(unclaimed).collect(),
+            local: local.collect(),
+        }
+    }
+
+    pub(super) fn forget_rows(&mut self) {
+        for rows in self.rows.values_mut() {
+            rows.fill(Row::default());
+        }
+    }
+
+    pub(super) fn learn(&mut self, record: &ShardRecord) {
+        let unclaimed = || vec![Row::default(); self.count as usize];
+        let rows = self.rows.entry(record.interface.clone());
+        let rows = rows.or_insert_with(unclaimed);
+        if let Some(row) = rows.get_mut(record.shard as usize) {
+            (row.owner, row.epoch) = (record.owner, record.epoch);
+        }
+    }
+
+    pub(super) fn place<'a>(&mut self, candidates: impl Iterator<Item = &'a Member> + Clone) {
+        for local in &mut self.local {
+            local.placement = place(&local.interface, self.count, candidates.clone()).collect();
+        }
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = Shard> {
+        let interfaces = self.local.iter().enumerate();
+        interfaces.flat_map(|(interface, local)| {
+            let rows = self.rows[&local.interface].iter().zip(0..);
+            rows.map(move |(&row, shard)| Shard {
+                id: ShardId { interface, shard },
+                row,
+                holding: local.holdings[shard as usize],
+                wanted_by: local.placement[shard as usize],
+            })
+        })
+    }
+
+    pub(super) fn find(&self, interface: &str, shard: u32) -> Option<ShardId> {
+        let mut local = self.local.iter();
+        let interface = local.position(|local| *local.interface == *interface)?;
+        (shard < self.count).then_some(ShardId { interface, shard })
+    }
+
+    pub(super) fn holding(&mut self, id: ShardId) -> &mut Holding {
+        &mut self.local[id.interface].holdings[id.shard as usize]
+    }
+
+    /// What claims or releases the shard as it was last seen.
+    pub(super) fn seen(&self, shard: Shard) -> ShardEpoch {
+        let interface = self.local[shard.id.interface].interface.clone();
+        ShardEpoch::new(interface, shard.id.shard, shard.row.epoch)
+    }
+}

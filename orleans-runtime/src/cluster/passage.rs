@@ -1,0 +1,146 @@
+//! What admission and activations ask of the cluster.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use orleans_core::{Error, ErrorKind, Outcome};
+
+use super::{Cluster, Gate, Gates, KeyHash, Stance};
+use crate::dispatch::{Envelope, Slot};
+use crate::grain::GrainType;
+use crate::interface::Reply;
+
+/// What waits for the lease to be renewed.
+#[derive(Default)]
+pub(super) struct Stalled {
+    /// Activations with turns to start, by address.
+    slots: HashMap<usize, Arc<Slot>>,
+    /// One for each turn that was running when the lease ran out, at most.
+    replies: Vec<(Arc<Slot>, Envelope, Reply)>,
+}
+
+impl Slot {
+    /// Its shard's gate, unless the grain may run here whatever the cluster does.
+    #[inline]
+    pub(crate) fn gate(&self) -> Option<&Gate> {
+        let (host, grain_type) = self.home()?;
+        host.cluster.as_ref()?.gate(grain_type, self.key_hash)
+    }
+
+    /// Whether its shard is being handed off, which waits for its turns.
+    pub(crate) fn is_leaving(&self) -> bool {
+        self.gate().is_some_and(|it| it.stance() == Stance::Closing)
+    }
+}
+
+impl Gate {
+    #[inline]
+    pub(crate) fn admits(&self, call: &Envelope) -> bool {
+        self.is_open() || (self.stance() == Stance::Closing && call.is_urgent())
+    }
+}
+
+impl Envelope {
+    /// Whether a handoff waits for this call, which another handoff must therefore not keep out.
+    pub(crate) fn is_urgent(&self) -> bool {
+        self.0.travel.is_urgent || self.waiter().is_some_and(|turn| turn.holds_up_handoff())
+    }
+}
+
+impl Cluster {
+    #[inline]
+    pub(crate) fn gate(&self, grain_type: &GrainType, key: KeyHash) -> Option<&Gate> {
+        let gates = &self.joined.get()?.gates;
+        let has_one_owner = grain_type.options.stateless_workers.is_none();
+        has_one_owner.then(|| gates.get(gates.shard_of(grain_type.index, key)))
+    }
+
+    #[inline]
+    pub(crate) fn has_lease(&self) -> bool {
+        let joined = self.joined.get();
+        joined.is_none_or(|joined| joined.gates.has_lease(self.now()))
+    }
+
+    /// Has `slot` roused when the lease is renewed. Gives `false` if it has been meanwhile.
+    #[cold]
+    pub(crate) fn stall(&self, slot: &Arc<Slot>) -> bool {
+        let mut stalled = self.stalled.lock();
+        let is_stalled = !self.has_lease();
+        if is_stalled && !self.stopped.is_cancelled() {
+            stalled.slots.insert(Arc::as_ptr(slot).addr(), slot.clone());
+        }
+        is_stalled
+    }
+
+    /// Ends a turn that may no longer speak for its grain. If the lease is renewed, the grain was
+    /// here all along and the reply stands.
+    #[cold]
+    pub(crate) fn withhold(&self, slot: &Arc<Slot>, call: Envelope, reply: Reply) {
+        // A failure that the grain did not decide on tells nothing of its state.
+        let is_harmless =
+            matches!(&reply, Reply::Error(error) if error.kind() != ErrorKind::Failed);
+        if is_harmless || call.0.is_unattended() {
+            return call.reply(reply);
+        }
+        let mut stalled = self.stalled.lock();
+        let is_held = self.holds(slot);
+        if is_held && !self.has_lease() {
+            return stalled.replies.push((slot.clone(), call, reply));
+        }
+        drop(stalled);
+        conclude(is_held, call, reply);
+    }
+
+    /// Takes what no longer has to wait, and gives the work of letting it go on, to be done once
+    /// no lock is held.
+    pub(super) fn take_stalled(&self, gates: &Gates) -> impl FnOnce() + use<> {
+        let mut stalled = self.stalled.lock();
+        let has_lease = gates.has_lease(self.now());
+        let is_over = |slot: &Slot| has_lease || !self.holds(slot);
+        let slots = stalled.slots.extract_if(|_, slot| is_over(slot));
+        let slots: Vec<_> = slots.map(|(_, slot)| slot).collect();
+        let replies = stalled.replies.extract_if(.., |(slot, ..)| is_over(slot));
+        let replies = replies.map(|(slot, call, reply)| (self.holds(&slot), call, reply));
+        let replies: Vec<_> = replies.collect();
+        move || {
+            for (is_held, call, reply) in replies {
+                conclude(is_held, call, reply);
+            }
+            slots.iter().for_each(Slot::rouse);
+        }
+    }
+
+    fn holds(&self, slot: &Slot) -> bool {
+        slot.gate().is_none_or(Gate::is_held) && !self.stopped.is_cancelled()
+    }
+
+    #[cold]
+    pub(crate) fn moved() -> Error {
+        Error::not_run(
+            ErrorKind::Unavailable,
+            "the grain belongs to another silo now",
+        )
+    }
+
+    /// Whether a call to this grain, which need not be hosted here, should go to another silo.
+    pub(crate) fn is_elsewhere(&self, grain_type: Option<&GrainType>, key: &str) -> bool {
+        let gate = |of| self.gate(of, KeyHash::of(key.as_bytes()));
+        grain_type.is_none_or(|of| gate(of).is_some_and(|gate| !gate.is_open()))
+    }
+
+    /// The error of a turn whose shard has gone.
+    #[cold]
+    pub(crate) fn cut_short() -> Error {
+        let message = "cut short because the grain moved: its silo lost its lease, \
+                       or a handoff reached the drain deadline";
+        Error::new(ErrorKind::Unavailable, Outcome::Unknown, message)
+    }
+}
+
+fn conclude(is_held: bool, call: Envelope, reply: Reply) {
+    if is_held {
+        return call.reply(reply);
+    }
+    crate::activation::contain(|| drop(reply));
+    call.fail(Cluster::cut_short());
+}

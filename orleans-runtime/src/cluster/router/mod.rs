@@ -1,0 +1,227 @@
+//! Takes each call to the silo that owns its grain, for clients and silos alike.
+//!
+//! ```text
+//! submit --routes--> peer (one task and one connection for each silo)
+//!    \                 | redirected, or the owner changed
+//!     \--no route--> parking <--news-- the silo's own polls, or `follow`
+//! ```
+
+mod follow;
+mod parking;
+mod peer;
+mod routes;
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use arc_swap::{ArcSwap, ArcSwapOption};
+use orleans_core::queue::Deadline;
+use orleans_core::{Error, Result};
+use tokio::sync::{Notify, mpsc};
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use self::follow::Follower;
+use self::parking::{Input, Parking};
+use self::routes::{Route, Routes};
+use super::Cluster;
+use super::map::View;
+use crate::Address;
+use crate::dispatch::{Body, Envelope, Outgoing, Phase, Router, Slot, shutting_down};
+use crate::interface::Reply;
+use crate::transport::{Connected, Endpoint, Outcall};
+
+/// What a call carries for the sake of routing.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Travel {
+    /// Its caller is in another process, and would rather find the owner itself.
+    pub(crate) may_redirect: bool,
+    /// A handoff waits for it.
+    pub(crate) is_urgent: bool,
+    /// It is a one-way call that a mailbox had accepted, so no bound may refuse it.
+    pub(crate) was_accepted: bool,
+    /// How many silos have redirected it.
+    hops: u8,
+    /// The tag of the last one, or 0.
+    refused_by: u8,
+    /// How often it has been tried again from parking.
+    retries: u8,
+}
+
+pub(crate) struct ShardRouter {
+    shared: Arc<Shared>,
+    _stop: Option<DropGuard>,
+}
+
+/// What the router shares with its tasks.
+struct Shared {
+    endpoint: Endpoint,
+    routes: ArcSwap<Routes>,
+    /// Its receiver keeps emptying it into a list that has a bound.
+    parking: mpsc::UnboundedSender<Input>,
+    /// Why no silo has been reached for a while.
+    cut_off: ArcSwapOption<Error>,
+    /// Asks the followed silo for fresh news.
+    hurry: Notify,
+    /// The silo that this router is part of.
+    cluster: Option<Weak<Cluster>>,
+    /// Each call that a silo has in the router holds a clone.
+    outstanding: Option<Arc<()>>,
+    is_finishing: AtomicBool,
+    stopped: CancellationToken,
+}
+
+impl ShardRouter {
+    fn start(endpoint: Endpoint, cluster: Option<&Arc<Cluster>>) -> Self {
+        let (parking, inputs) = mpsc::unbounded_channel();
+        let stopped = cluster.map_or_else(CancellationToken::new, |it| it.stopped.clone());
+        let shared = Arc::new(Shared {
+            endpoint: endpoint.following_redirects(),
+            routes: ArcSwap::default(),
+            parking,
+            cut_off: ArcSwapOption::empty(),
+            hurry: Notify::new(),
+            cluster: cluster.map(Arc::downgrade),
+            outstanding: cluster.map(|_| Arc::default()),
+            is_finishing: AtomicBool::new(false),
+            stopped: stopped.clone(),
+        });
+        shared.spawn(Parking::new(shared.clone()).run(inputs));
+        let _stop = cluster.is_none().then(|| stopped.drop_guard());
+        Self { shared, _stop }
+    }
+
+    pub(super) fn for_silo(cluster: Arc<Cluster>, endpoint: Endpoint) -> Arc<Self> {
+        let router = Self::start(endpoint, Some(&cluster));
+        let shared = &router.shared;
+        shared.spawn(follow::own_polls(shared.clone(), cluster.clone()));
+        shared.spawn(follow::peers_while_paused(shared.clone(), cluster));
+        Arc::new(router)
+    }
+
+    /// Learns the map from the silo that `connected` leads to, and keeps following it.
+    pub(crate) async fn for_client(
+        endpoint: Endpoint,
+        seeds: Vec<Address>,
+        connected: Connected,
+    ) -> Result<Self> {
+        let router = Self::start(endpoint, None);
+        let mut follower = Follower::new(router.shared.clone(), seeds);
+        let (learnt, has_routes) = tokio::sync::oneshot::channel();
+        let session = follower.begin(connected).await?;
+        router.shared.tell(Input::Barrier(learnt));
+        router.shared.spawn(follower.run(Some(session)));
+        has_routes.await.map_err(|_| shutting_down())?;
+        Ok(router)
+    }
+
+    /// Waits until every call has been answered. Those that no silo is left to take fail.
+    pub(super) async fn finish(&self) {
+        self.shared.is_finishing.store(true, Relaxed);
+        let mut pause = Duration::from_millis(1);
+        while (self.shared.outstanding.iter()).any(|calls| Arc::strong_count(calls) > 1) {
+            tokio::time::sleep(pause).await;
+            pause = (pause * 2).min(Duration::from_millis(50));
+        }
+    }
+
+    /// Sends on a one-way call that a mailbox had accepted, and logs it if that fails.
+    fn resend(&self, target: &Arc<Slot>, mut accepted: Envelope) {
+        let (Body::Request(request), Some(cluster)) = (accepted.take_body(), self.shared.cluster())
+        else {
+            return;
+        };
+        let turn = request.method.name;
+        let outgoing = Outgoing {
+            request,
+            headers: accepted.headers().clone(),
+            deadline: Deadline::At(Deadline::LATEST),
+            waiter: None,
+            peer: accepted.0.peer.take(),
+            travel: Travel {
+                was_accepted: true,
+                ..Travel::default()
+            },
+        };
+        let (grain, sent) = (target.clone(), target.clone().call(outgoing, None));
+        cluster.runtime.spawn(async move {
+            if let Reply::Error(error) = sent.await {
+                tracing::warn!(%grain, turn, %error, "a one-way call could not follow its grain");
+            }
+        });
+    }
+}
+
+impl Router for ShardRouter {
+    fn submit(&self, target: &Arc<Slot>, envelope: Envelope) {
+        let travel = envelope.0.travel;
+        if travel.may_redirect {
+            return envelope.reply(Reply::Redirect);
+        }
+        if envelope.0.is_unattended() {
+            return self.resend(target, envelope);
+        }
+        let is_owed = travel.was_accepted || envelope.waiter().is_some();
+        match target.hub().host.as_ref().map(|host| host.phase()) {
+            None | Some(Phase::Serving) => {}
+            Some(Phase::Draining | Phase::Deactivating) if is_owed => {}
+            Some(_) => return envelope.fail(shutting_down()),
+        }
+        let mut call = Outcall::new(target.clone(), envelope);
+        call.outstanding = self.shared.outstanding.clone();
+        match self.shared.routes.load().find(target) {
+            Route::Peer(peer) => peer.submit(call),
+            _ => self.shared.park(call),
+        }
+    }
+
+    fn note_cancellation(&self, _: &Slot) {
+        // The call may have gone by an earlier map.
+        let routes = self.shared.routes.load();
+        routes.peers().for_each(|peer| peer.note_cancellation());
+    }
+
+    fn explain_delay(&self, target: &Slot) -> Option<String> {
+        if let Some(cause) = &*self.shared.cut_off.load() {
+            return Some(cause.to_string());
+        }
+        let routes = self.shared.routes.load();
+        let route = routes.find(target);
+        let store = routes.view.trouble.clone();
+        match route {
+            _ if target.is_leaving() => Some("the grain is moving to another silo".to_owned()),
+            _ if target.home().is_some() && target.gate().is_none_or(|gate| gate.is_open()) => {
+                self.shared.cluster()?.view.borrow().trouble.clone()
+            }
+            Route::Peer(peer) => peer.trouble().or(store),
+            Route::Mute => Some("the grain's silo does not listen on any port".to_owned()),
+            Route::Here | Route::Unowned | Route::Unhosted => {
+                store.or_else(|| Some("no silo owns the grain's shard at present".to_owned()))
+            }
+        }
+    }
+}
+
+impl Shared {
+    fn spawn(&self, task: impl Future<Output: Send> + Send + 'static) {
+        tokio::spawn(self.stopped.clone().run_until_cancelled_owned(task));
+    }
+
+    fn cluster(&self) -> Option<Arc<Cluster>> {
+        self.cluster.as_ref()?.upgrade()
+    }
+
+    /// If the router has stopped, the call fails as `ShuttingDown`.
+    fn park(&self, call: Outcall) {
+        self.tell(Input::Call(call));
+    }
+
+    fn hear(&self, view: View, through: Option<Address>) {
+        self.tell(Input::News(view, through));
+    }
+
+    fn tell(&self, input: Input) {
+        let _ = self.parking.send(input);
+    }
+}

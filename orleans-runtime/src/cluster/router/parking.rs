@@ -1,0 +1,246 @@
+//! The router's own task: it turns news into routes, and keeps the calls that have none for now.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use orleans_core::{Error, ErrorKind};
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::{Instant, sleep_until};
+
+use super::Shared;
+use super::peer::Peer;
+use super::routes::{Route, Routes, Way};
+use crate::Address;
+use crate::cluster::map::{MappedSilo, View};
+use crate::dispatch::shutting_down;
+use crate::transport::Outcall;
+
+/// How often parked calls are tried again without news, and news is asked for.
+const RETRY: Duration = Duration::from_millis(50);
+/// How many silos in a row may redirect one call.
+const MAX_HOPS: u8 = 16;
+/// A turn's call that has been tried this often is taken to hold up a handoff. It may, through a
+/// silo that passed it on before that handoff began.
+const PATIENT_RETRIES: u8 = 40;
+
+pub(super) enum Input {
+    Call(Outcall),
+    /// With the address of the silo that gave it, unless that is this one.
+    News(View, Option<Address>),
+    /// Answered once all earlier input has taken effect.
+    Barrier(oneshot::Sender<()>),
+}
+
+pub(super) struct Parking {
+    shared: Arc<Shared>,
+    /// Oldest first, each with the time that it came.
+    calls: Vec<(Outcall, Instant)>,
+    retry_at: Instant,
+    asked_at: Option<Instant>,
+    last_tag: u8,
+}
+
+impl Parking {
+    pub(super) fn new(shared: Arc<Shared>) -> Self {
+        Self {
+            shared,
+            calls: Vec::new(),
+            retry_at: Instant::now(),
+            asked_at: None,
+            last_tag: 0,
+        }
+    }
+
+    pub(super) async fn run(mut self, mut inputs: mpsc::UnboundedReceiver<Input>) {
+        let mut batch = Vec::new();
+        loop {
+            tokio::select! {
+                _ = inputs.recv_many(&mut batch, 1024) => {}
+                () = sleep_until(self.retry_at), if !self.calls.is_empty() => self.review(true),
+            }
+            for input in batch.drain(..) {
+                match input {
+                    Input::Call(call) => self.admit(call),
+                    Input::News(view, through) => self.hear(view, through),
+                    Input::Barrier(passed) => drop(passed.send(())),
+                }
+            }
+            if !self.calls.is_empty() && self.asked_at.is_none_or(|at| at.elapsed() >= RETRY) {
+                self.asked_at = Some(Instant::now());
+                self.shared.hurry.notify_one();
+                self.shared.cluster().inspect(|cluster| cluster.hurry());
+            }
+        }
+    }
+
+    fn admit(&mut self, call: Outcall) {
+        let (travel, now) = (call.envelope.0.travel, Instant::now());
+        let limit = self.shared.endpoint.limits.max_calls_per_connection;
+        if travel.hops > MAX_HOPS {
+            let message =
+                format_args!("{MAX_HOPS} silos in a row said that the grain is not theirs");
+            return (call.envelope).fail(Error::not_run(ErrorKind::Unavailable, message));
+        }
+        let Some(call) = self.dispatch(&self.shared.routes.load(), call, now, false) else {
+            return;
+        };
+        if self.calls.len() >= limit && !travel.was_accepted {
+            let message =
+                format_args!("{limit} calls are waiting for their grains to have an owner");
+            return (call.envelope).fail(Error::not_run(ErrorKind::Overloaded, message));
+        }
+        if self.calls.is_empty() {
+            self.retry_at = now + RETRY;
+        }
+        self.calls.push((call, now));
+    }
+
+    fn review(&mut self, is_retry: bool) {
+        let routes = self.shared.routes.load_full();
+        for (call, since) in std::mem::take(&mut self.calls) {
+            let kept = self.dispatch(&routes, call, since, is_retry);
+            self.calls.extend(kept.map(|call| (call, since)));
+        }
+        if is_retry {
+            self.retry_at = Instant::now() + RETRY;
+        }
+    }
+
+    /// Sends a call on its way or fails it, or else gives it back.
+    fn dispatch(
+        &self,
+        routes: &Routes,
+        mut call: Outcall,
+        since: Instant,
+        is_retry: bool,
+    ) -> Option<Outcall> {
+        if call.envelope.is_cancelled() {
+            return None;
+        }
+        let is_from_turn = call.envelope.waiter().is_some();
+        let travel = &mut call.envelope.0.travel;
+        travel.retries = travel.retries.saturating_add(u8::from(is_retry));
+        travel.is_urgent |= is_from_turn && travel.retries >= PATIENT_RETRIES;
+        let refused_by = travel.refused_by;
+        let gate = call.target.gate();
+        if is_retry && gate.is_some_and(|gate| gate.admits(&call.envelope)) {
+            call.target.submit(call.envelope);
+            return None;
+        }
+        let has_lease = || self.shared.cluster().is_some_and(|it| it.has_lease());
+        let is_last_hope = self.shared.is_finishing.load(Relaxed);
+        let error = match routes.find(&call.target) {
+            Route::Peer(peer) if is_retry || peer.tag != refused_by => {
+                peer.submit(call);
+                return None;
+            }
+            Route::Here if gate.is_some_and(|gate| gate.is_open()) && has_lease() => {
+                call.target.submit(call.envelope);
+                return None;
+            }
+            Route::Unhosted if call.target.home().is_none() && self.is_sure(routes, since) => {
+                unknown_interface(routes, &call)
+            }
+            Route::Unhosted | Route::Mute if is_last_hope => shutting_down(),
+            Route::Unowned if is_last_hope && !has_heir(routes, &call) => shutting_down(),
+            _ => match &*self.shared.cut_off.load() {
+                Some(cause) => Error::clone(cause),
+                None => return Some(call),
+            },
+        };
+        call.envelope.fail(error);
+        None
+    }
+
+    /// Whether the routes are as fresh as they can be for a call that came at `since`.
+    fn is_sure(&self, routes: &Routes, since: Instant) -> bool {
+        let serves_alone = self
+            .shared
+            .cluster()
+            .is_some_and(|it| it.joined.get().is_none());
+        serves_alone || routes.view.trouble.is_some() || routes.view.as_of > Some(since)
+    }
+
+    fn hear(&mut self, mut view: View, followed: Option<Address>) {
+        let old = self.shared.routes.load_full();
+        // A silo that can't reach the store has only an old map to give.
+        if view.trouble.is_some() && view.map.revision <= old.view.map.revision {
+            if old.view.trouble.is_none() && followed.is_none() && old.followed.is_some() {
+                return;
+            }
+            if old.view.map.shards != 0 {
+                view.map = old.view.map.clone();
+            }
+        }
+        let here = (self.shared.cluster()).map(|cluster| cluster.view.borrow().silo.clone());
+        let mut way = |id: &str, address: Option<Address>| match address {
+            _ if here.as_deref() == Some(id) => Way::Here,
+            Some(address) => Way::Peer(self.peer(&old, id, address)),
+            None => Way::Mute,
+        };
+        let address = |silo: &MappedSilo| silo.address.as_ref().map(Address::from);
+        let silos = view.map.silos.iter();
+        let mut silos: Vec<_> = silos.map(|silo| way(&silo.id, address(silo))).collect();
+        if view.map.shards == 0 && followed.is_some() {
+            silos = vec![way("", followed.clone())];
+        }
+        let hosted = view
+            .map
+            .silos
+            .iter()
+            .flat_map(|silo| silo.interfaces.keys());
+        let owners = hosted.collect::<BTreeSet<_>>().into_iter().map(|name| {
+            let owners = view.map.owners.get(name).map_or(&[][..], Vec::as_slice);
+            (name.as_str().into(), owners.into())
+        });
+        let routes = Arc::new(Routes {
+            owners: owners.collect(),
+            silos,
+            followed,
+            view,
+        });
+        self.shared.routes.store(routes.clone());
+        self.review(false);
+        let is_kept = |peer: &&Arc<Peer>| routes.peers().any(|kept| Arc::ptr_eq(kept, peer));
+        if !Arc::ptr_eq(&old.view.map, &routes.view.map) {
+            old.peers()
+                .filter(|peer| !is_kept(peer))
+                .for_each(|peer| peer.retire());
+            routes.peers().for_each(|peer| peer.note_new_map());
+        }
+    }
+
+    fn peer(&mut self, old: &Routes, id: &str, address: Address) -> Arc<Peer> {
+        let known = old.peers().find(|peer| peer.is(id, &address));
+        known.cloned().unwrap_or_else(|| {
+            // Two peers with one tag only make a call wait for its next retry.
+            self.last_tag = self.last_tag % u8::MAX + 1;
+            Peer::start(&self.shared, id, address, self.last_tag)
+        })
+    }
+}
+
+fn has_heir(routes: &Routes, call: &Outcall) -> bool {
+    let name = call.target.interface().name;
+    let mut silos = routes.view.map.silos.iter();
+    silos.any(|silo| !silo.draining && silo.interfaces.contains_key(name))
+}
+
+fn unknown_interface(routes: &Routes, call: &Outcall) -> Error {
+    let name = call.target.interface().name;
+    if let Some(host) = call
+        .target
+        .hub()
+        .host
+        .as_ref()
+        .filter(|_| routes.silos.is_empty())
+    {
+        return host.unknown_interface(name);
+    }
+    let known: BTreeSet<_> = routes.owners.keys().map(|name| &**name).collect();
+    let known = Vec::from_iter(known).join(", ");
+    let message = format_args!("no silo hosts the interface `{name}`; the cluster hosts: {known}");
+    Error::not_run(ErrorKind::UnknownInterface, message)
+}

@@ -1,0 +1,277 @@
+//! The way to one other silo: its calls in order, and a connection while there are any to make.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use arc_swap::ArcSwapOption;
+use futures::future::{Either, select};
+use orleans_core::{Error, ErrorKind, Result};
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep};
+
+use super::Shared;
+use super::routes::Route;
+use crate::Address;
+use crate::cluster::control::{Ask, Relaying};
+use crate::transport::{Backoff, Connected, Outbox, Outcall, Submitter, Unwanted, serve_outbound};
+
+/// How long a direct connection may take before a relayed one is tried beside it.
+const HEAD_START: Duration = Duration::from_secs(1);
+/// A connection that ends sooner than this does not reset the back-off.
+const STEADY: Duration = Duration::from_secs(1);
+
+pub(super) struct Peer {
+    submitter: Submitter,
+    /// Tells it from the peers that a call is likely to meet next. Never 0.
+    pub(super) tag: u8,
+    /// Changes with the map, and is `true` once the silo is no longer in it.
+    is_retired: watch::Sender<bool>,
+    contact: Arc<Contact>,
+}
+
+struct Contact {
+    /// Its incarnation, or empty for a silo that is in no cluster.
+    id: Box<str>,
+    address: Address,
+    /// Why it could not be reached at the last try.
+    trouble: ArcSwapOption<Error>,
+}
+
+impl Peer {
+    pub(super) fn start(shared: &Arc<Shared>, id: &str, address: Address, tag: u8) -> Arc<Self> {
+        let (submitter, outbox) = Outbox::new(shared.endpoint.limits.max_calls_per_connection);
+        let contact = Arc::new(Contact {
+            id: id.into(),
+            address,
+            trouble: ArcSwapOption::empty(),
+        });
+        let is_retired = watch::Sender::new(false);
+        let line = Line {
+            shared: shared.clone(),
+            contact: contact.clone(),
+            tag,
+            is_retired: is_retired.subscribe(),
+        };
+        shared.spawn(line.run(outbox));
+        Arc::new(Self {
+            submitter,
+            tag,
+            is_retired,
+            contact,
+        })
+    }
+
+    pub(super) fn is(&self, id: &str, address: &Address) -> bool {
+        *self.contact.id == *id && self.contact.address == *address
+    }
+
+    #[inline]
+    pub(super) fn submit(&self, call: Outcall) {
+        self.submitter.submit(call);
+    }
+
+    pub(super) fn note_cancellation(&self) {
+        self.submitter.note_cancellation();
+    }
+
+    pub(super) fn note_new_map(&self) {
+        self.is_retired.send_modify(|_| ());
+    }
+
+    pub(super) fn retire(&self) {
+        self.is_retired.send_replace(true);
+    }
+
+    pub(super) fn trouble(&self) -> Option<String> {
+        let trouble = self.contact.trouble.load_full()?;
+        Some(format!("the grain's silo cannot be reached: {trouble}"))
+    }
+}
+
+/// Takes a call that the peer with this tag has declined.
+fn redirect(shared: &Shared, tag: u8, mut call: Outcall) {
+    let travel = &mut call.envelope.0.travel;
+    travel.hops += u8::from(travel.refused_by != tag);
+    travel.refused_by = tag;
+    shared.park(call);
+}
+
+/// A peer's task.
+struct Line {
+    shared: Arc<Shared>,
+    contact: Arc<Contact>,
+    tag: u8,
+    is_retired: watch::Receiver<bool>,
+}
+
+/// A connection, and the silo that relays it if one does.
+type Dialled = (Connected, Option<String>);
+
+impl Line {
+    async fn run(self, mut outbox: Outbox) -> Result<(), Unwanted> {
+        let mut backoff = Backoff::new();
+        loop {
+            outbox.wait_for_calls().await?;
+            self.return_strays(&mut outbox);
+            if outbox.is_empty() {
+                continue;
+            }
+            match self.tend_during(&mut outbox, self.dial()).await? {
+                None => continue,
+                Some(Ok((connected, relay))) => {
+                    self.contact.trouble.store(None);
+                    let since = Instant::now();
+                    let (shared, tag) = (self.shared.clone(), self.tag);
+                    let redirect = Box::new(move |call| redirect(&shared, tag, call));
+                    let done = self.is_done_with(relay);
+                    let cause =
+                        serve_outbound(connected, &mut outbox, Some(redirect), done).await?;
+                    tracing::debug!(silo = %self.contact.address, %cause, "the connection ended");
+                    if since.elapsed() >= STEADY {
+                        backoff = Backoff::new();
+                    }
+                }
+                Some(Err(cause)) => self.note_failure(cause, &mut outbox),
+            }
+            let pause = sleep(backoff.next_pause());
+            self.tend_during(&mut outbox, pause).await?;
+        }
+    }
+
+    /// Runs `task` with no connection, while calls come, and go as their grains do. Gives up on it
+    /// if the silo has left.
+    async fn tend_during<T>(
+        &self,
+        outbox: &mut Outbox,
+        task: impl Future<Output = T>,
+    ) -> Result<Option<T>, Unwanted> {
+        let (mut task, mut maps) = (pin!(task), self.is_retired.clone());
+        while !*maps.borrow_and_update() {
+            self.return_strays(outbox);
+            let event = select(&mut task, Box::pin(maps.changed()));
+            match outbox.tend_during(event, |_| Ok(())).await? {
+                Either::Left((output, _)) => return Ok(Some(output)),
+                Either::Right((Ok(()), _)) => {}
+                Either::Right((Err(_), _)) => break,
+            }
+        }
+        Ok(None)
+    }
+
+    /// Gives back the calls whose grains are no longer this silo's.
+    fn return_strays(&self, outbox: &mut Outbox) {
+        let routes = self.shared.routes.load();
+        let is_ours = |call: &Outcall| match routes.find(&call.target) {
+            Route::Peer(peer) => Arc::ptr_eq(&peer.contact, &self.contact),
+            _ => false,
+        };
+        let (ours, strays): (Vec<_>, _) = outbox.take_all().into_iter().partition(is_ours);
+        outbox.put_back(ours.into_iter());
+        strays.into_iter().for_each(|call| self.shared.park(call));
+    }
+
+    /// Calls wait for a silo that may only be down, since its grains will move. They don't wait for
+    /// a refusal to change, or when no silo at all answers.
+    fn note_failure(&self, cause: Error, outbox: &mut Outbox) {
+        let is_refusal = matches!(cause.kind(), ErrorKind::Denied | ErrorKind::Config);
+        if is_refusal || self.shared.cut_off.load().is_some() {
+            for call in outbox.take_all() {
+                call.envelope.fail(cause.clone());
+            }
+        }
+        if self
+            .contact
+            .trouble
+            .swap(Some(Arc::new(cause.clone())))
+            .is_none()
+        {
+            tracing::info!(%cause, "a silo cannot be reached");
+        }
+        self.shared.hurry.notify_one();
+        self.shared.cluster().inspect(|cluster| cluster.hurry());
+    }
+
+    /// Completes when the silo has left, or the one that relays to it is about to.
+    async fn is_done_with(&self, relay: Option<String>) {
+        let is_staying = |id: &String| {
+            let routes = self.shared.routes.load();
+            let mut silos = routes.view.map.silos.iter();
+            silos.any(|it| it.id == *id && (!it.draining || *it.id == *self.contact.id))
+        };
+        let mut maps = self.is_retired.clone();
+        let is_done = |is_retired: &bool| *is_retired || !relay.iter().all(is_staying);
+        let _ = maps.wait_for(is_done).await;
+    }
+
+    async fn dial(&self) -> Result<Dialled> {
+        let mut direct = pin!(self.dial_directly());
+        let early = tokio::time::timeout(HEAD_START, &mut direct).await;
+        let relayed = pin!(self.dial_through_relay());
+        match early {
+            Ok(Err(cause)) if cause.kind() == ErrorKind::Unavailable => relayed.await.ok_or(cause),
+            Ok(dialled) => dialled,
+            Err(_) => match select(direct, relayed).await {
+                Either::Left((Err(cause), relayed)) => relayed.await.ok_or(cause),
+                Either::Left((dialled, _)) => dialled,
+                Either::Right((Some(dialled), _)) => Ok(dialled),
+                Either::Right((None, direct)) => direct.await,
+            },
+        }
+    }
+
+    async fn dial_directly(&self) -> Result<Dialled> {
+        let routes = self.shared.routes.load_full();
+        let endpoint = &self.shared.endpoint;
+        // An address that has worked is better than one that is only advertised.
+        if let Some(known) = routes.followed.as_ref()
+            && *routes.view.silo == *self.contact.id
+            && *known != self.contact.address
+            && let Ok(connected) = endpoint.connect(known).await.and_then(|it| self.verify(it))
+        {
+            return Ok((connected, None));
+        }
+        let connected = endpoint.connect(&self.contact.address).await?;
+        Ok((self.verify(connected)?, None))
+    }
+
+    /// Tries the followed silo, and one other at random.
+    async fn dial_through_relay(&self) -> Option<Dialled> {
+        let routes = self.shared.routes.load_full();
+        let staying = routes.view.map.silos.iter().filter(|silo| !silo.draining);
+        let (followed, others): (Vec<_>, Vec<_>) =
+            staying.partition(|it| it.id == routes.view.silo);
+        let others = others.into_iter().filter(|it| *it.id != *self.contact.id);
+        let others: Vec<_> =
+            (others.filter_map(|it| Some((it, it.address.as_ref()?.into())))).collect();
+        let followed = followed.first().copied().zip(routes.followed.clone());
+        for (relay, address) in followed.into_iter().chain(fastrand::choice(others)) {
+            match self.dial_through(&address).await {
+                Ok(connected) => return Some((connected, Some(relay.id.clone()))),
+                Err(cause) => tracing::debug!(%address, %cause, "a silo could not relay"),
+            }
+        }
+        None
+    }
+
+    async fn dial_through(&self, relay: &Address) -> Result<Connected> {
+        let endpoint = &self.shared.endpoint;
+        let ask = Ask::Relay {
+            silo: self.contact.id.to_string(),
+        };
+        let accept = |answer: Relaying| match answer.refusal {
+            Some(refusal) => Err(Error::not_run(ErrorKind::Unavailable, refusal)),
+            None => Ok(()),
+        };
+        self.verify(endpoint.connect_through(relay, &ask, accept).await?)
+    }
+
+    fn verify(&self, connected: Connected) -> Result<Connected> {
+        let Contact { id, address, .. } = &*self.contact;
+        if id.is_empty() || *connected.hello.identity == *id.as_bytes() {
+            return Ok(connected);
+        }
+        let message = format_args!("another silo answers at {address}");
+        Err(Error::not_run(ErrorKind::Unavailable, message))
+    }
+}

@@ -1,0 +1,9 @@
+//! Several silos in one process, over loopback and a shared store.
+
+mod deploys;
+mod failures;
+mod grains;
+mod rig;
+mod routing;
+mod stores;
+mod versions;

@@ -1,0 +1,171 @@
+//! Starts silos, and waits for them to agree.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::Duration;
+
+use orleans::prelude::*;
+use orleans::store::*;
+use orleans::{SiloBuilder, SiloConfig, Standing};
+
+use crate::grains::{CellGrain, CellRef, Journal, Name};
+
+pub const SHARDS: u32 = 64;
+/// Long enough that no silo of a loaded machine is evicted by accident.
+pub const LONG_LEASE: Duration = Duration::from_secs(10);
+pub const SHORT_LEASE: Duration = Duration::from_secs(2);
+
+pub struct Rig {
+    pub store: MemoryStore,
+    pub journal: Journal,
+    pub config: SiloConfig,
+}
+
+impl Rig {
+    pub fn new(lease: Duration) -> Self {
+        Self {
+            store: MemoryStore::new(),
+            journal: Journal::default(),
+            config: SiloConfig::new().shards(SHARDS).lease(lease),
+        }
+    }
+
+    /// A silo that hosts nothing yet.
+    pub fn builder(&self, name: &'static str) -> SiloBuilder {
+        let builder = Silo::builder().config(self.config.clone());
+        let builder = builder.service(Name(name)).service(self.journal.clone());
+        (builder.listen("127.0.0.1:0")).custom_store(Arc::new(self.store.clone()))
+    }
+
+    pub async fn silo(&self, name: &'static str) -> Silo {
+        let builder = self.builder(name).grain::<CellGrain>();
+        builder.start().await.unwrap()
+    }
+
+    /// A silo whose way to the store can be cut.
+    pub async fn silo_on_cable(&self, name: &'static str) -> (Silo, Arc<Cable>) {
+        let cable = Arc::new(Cable {
+            store: self.store.clone(),
+            is_cut: AtomicBool::new(false),
+        });
+        let builder = self.builder(name).grain::<CellGrain>();
+        (
+            builder.custom_store(cable.clone()).start().await.unwrap(),
+            cable,
+        )
+    }
+}
+
+pub async fn until(what: &str, mut condition: impl AsyncFnMut() -> bool) {
+    let waiting = async {
+        while !condition().await {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+    };
+    let waited = tokio::time::timeout(Duration::from_secs(60), waiting).await;
+    assert!(waited.is_ok(), "never happened: {what}");
+}
+
+pub fn standing(silo: &Silo) -> Standing {
+    silo.cluster().unwrap().standing()
+}
+
+/// How many shards of `interface` the silo believes that it owns.
+pub fn owned(silo: &Silo, interface: &str) -> u32 {
+    let cluster = silo.cluster().unwrap();
+    let own = cluster.members().iter().find(|member| member.is_self());
+    own.map_or(0, |member| member.shards(interface))
+}
+
+/// Waits until the silos know of each other alone, and no shard of `cell` has moved for a while.
+pub async fn settle(silos: &[&Silo]) {
+    let shares = |silo: &&Silo| {
+        let cluster = silo.cluster().unwrap();
+        Vec::from_iter(cluster.members().iter().map(|it| it.shards("cell")))
+    };
+    until("the cluster settles", async || {
+        let before = shares(&silos[0]);
+        tokio::time::sleep(Duration::from_millis(1200)).await;
+        (before.len(), before.iter().sum()) == (silos.len(), SHARDS)
+            && (silos.iter()).all(|it| shares(it) == before && standing(it) == Standing::Ready)
+    })
+    .await;
+}
+
+pub async fn client_of(silo: &Silo) -> Client {
+    Client::connect(silo.local_addr().unwrap()).await.unwrap()
+}
+
+/// Some grain that lives on the named silo.
+pub async fn cell_on(client: &Client, name: &str) -> CellRef {
+    for key in 0..1000_u64 {
+        let cell = client.grain::<CellRef>(key);
+        if cell.silo().await.unwrap() == name {
+            return cell;
+        }
+    }
+    panic!("no grain lives on {name}");
+}
+
+#[derive(Debug)]
+pub struct Cable {
+    store: MemoryStore,
+    is_cut: AtomicBool,
+}
+
+impl Cable {
+    pub fn set_cut(&self, is_cut: bool) {
+        self.is_cut.store(is_cut, SeqCst);
+    }
+
+    fn check(&self) -> Result<()> {
+        match self.is_cut.load(SeqCst) {
+            true => Err(Error::not_run(ErrorKind::Storage, "the cable is cut")),
+            false => Ok(()),
+        }
+    }
+}
+
+macro_rules! through_cable {
+    (
+        whole { $($one:ident($($arg:ident: $type:ty),*) -> $output:ty;)* }
+        by_row { $($many:ident($row:ty) -> $each:ty;)* }
+    ) => {
+        #[async_trait]
+        impl Store for Cable {
+            $(async fn $one(&self, $($arg: $type),*) -> Result<$output> {
+                self.check()?;
+                self.store.$one($($arg),*).await
+            })*
+            $(async fn $many(&self, rows: &[$row]) -> Vec<Result<$each>> {
+                match self.check() {
+                    Ok(()) => self.store.$many(rows).await,
+                    Err(error) => rows.iter().map(|_| Err(error.clone())).collect(),
+                }
+            })*
+        }
+    };
+}
+
+through_cable! {
+    whole {
+        shard_count(proposed: u32) -> u32;
+        join(member: &Member) -> ();
+        renew(id: IncarnationId) -> Renewal;
+        drain(id: IncarnationId) -> ();
+        leave(id: IncarnationId) -> ();
+        evict(id: IncarnationId, renewals: u64) -> bool;
+        poll(since: Cursor) -> ClusterView;
+        claim(owner: IncarnationId, shards: &[ShardEpoch]) -> Vec<ShardRecord>;
+        release(owner: IncarnationId, shards: &[ShardEpoch]) -> ();
+        list_reminders(interface: &str, key: &str) -> Vec<ReminderRecord>;
+        due_reminders(query: &DueQuery) -> Vec<ReminderRecord>;
+    }
+    by_row {
+        load_states(RecordKey) -> StateRecord;
+        reload_states(StateReload) -> Verdict<StateRecord>;
+        write_states(StateWrite) -> Verdict<u64>;
+        write_reminders(ReminderWrite) -> Verdict<()>;
+    }
+}
