@@ -48,7 +48,7 @@ pub(crate) async fn run(options: Options, connection: &Connection, json: bool) -
     let interface = find(&all, &options.interface)?;
     let method = find_method(interface, &options.method)?;
     let target = Target {
-        client,
+        client: connection.open_for_calls().await?,
         interface,
         method,
     };

@@ -44,7 +44,17 @@ pub(crate) struct Silo {
 }
 
 impl Connection {
+    /// A client for questions, which all go to the one silo that it reaches.
     pub(crate) async fn open(&self) -> Result<Client> {
+        Ok(self
+            .builder()?
+            .addresses(&self.connect)
+            .__connect_to_one()
+            .await?)
+    }
+
+    /// A client for calls, which go to each grain's owner.
+    pub(crate) async fn open_for_calls(&self) -> Result<Client> {
         Ok(self.builder()?.addresses(&self.connect).connect().await?)
     }
 
@@ -87,7 +97,7 @@ impl Connection {
     /// The outer error is the command's own, and the inner one that silo's.
     pub(crate) async fn open_to(&self, member: &Member) -> Result<orleans_core::Result<Client>> {
         Ok(match &member.address {
-            Some(address) => self.builder()?.address(address).connect().await,
+            Some(address) => self.builder()?.address(address).__connect_to_one().await,
             None => Err(orleans_core::Error::failed("it listens on no port")),
         })
     }

@@ -27,7 +27,7 @@ struct Row {
     shards: BTreeMap<String, u32>,
     activations: Option<u64>,
     uptime_seconds: Option<u64>,
-    /// Why it is unreachable.
+    /// Why it is unreachable, or can't use its store.
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<String>,
 }
@@ -58,7 +58,7 @@ impl Row {
             shards: status.map_or(silo.member.shards, |it| it.shards.clone()),
             activations: status.map(|it| it.activations),
             uptime_seconds: status.map(|it| it.uptime.as_secs()),
-            error: answer.err().map(|error| error.to_string()),
+            error: answer.map_or_else(|error| Some(error.to_string()), |it| it.trouble),
         }
     }
 

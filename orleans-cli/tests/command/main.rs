@@ -2,6 +2,7 @@
 
 mod call;
 mod certs;
+mod cluster;
 mod looking;
 mod shop;
 

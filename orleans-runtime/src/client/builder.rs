@@ -10,7 +10,7 @@ use orleans_core::queue::Contentions;
 use super::Client;
 use crate::dispatch::Hub;
 use crate::silo::check_range;
-use crate::transport::{Endpoint, Gateway, Limits, Role};
+use crate::transport::{Endpoint, Gateway, Limits, Reach, Role};
 use crate::{Address, Filter, SiloConfig, Tls};
 
 /// Where a client connects, and how.
@@ -95,6 +95,16 @@ impl ClientBuilder {
     /// It fails as `Unavailable` if no silo answers, as `Denied` if a certificate is refused, and
     /// as `Config` if a setting is wrong or the peer speaks another protocol.
     pub async fn connect(self) -> Result<Client> {
+        self.connect_by(Reach::Cluster).await
+    }
+
+    /// As [`connect`](Self::connect), but every call goes to the silo that answered.
+    #[doc(hidden)]
+    pub async fn __connect_to_one(self) -> Result<Client> {
+        self.connect_by(Reach::OneSilo).await
+    }
+
+    async fn connect_by(self, reach: Reach) -> Result<Client> {
         let any_time = Duration::from_millis(1)..=Duration::MAX;
         check_range("call_timeout", self.call_timeout, any_time)?;
         self.limits.check()?;
@@ -105,7 +115,7 @@ impl ClientBuilder {
             tls: self.tls,
             limits: self.limits,
         };
-        let router = Gateway::connect(endpoint, self.addresses).await?;
+        let router = Gateway::connect(endpoint, self.addresses, reach).await?;
         let hub = Hub::new(
             None,
             self.filters,

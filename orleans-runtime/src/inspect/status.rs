@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::dispatch::{Host, Hub, Phase};
+use crate::{ClusterSnapshot, MemberSnapshot, Standing};
 
 /// Whether a silo should be sent calls, and if not, why.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -28,9 +29,13 @@ pub enum State {
 
 impl State {
     pub(crate) fn of(hub: &Hub) -> Self {
-        match &hub.host {
-            Some(host) if host.phase() == Phase::Serving => Self::Ready,
-            _ => Self::Draining,
+        let is_serving = |host: &Host| host.phase() == Phase::Serving;
+        match hub.cluster().map(|cluster| cluster.standing()) {
+            _ if !hub.host.as_ref().is_some_and(is_serving) => Self::Draining,
+            None | Some(Standing::Ready) => Self::Ready,
+            Some(Standing::Joining) => Self::Joining,
+            Some(Standing::Paused) => Self::Paused,
+            Some(Standing::Draining | Standing::Left) => Self::Draining,
         }
     }
 }
@@ -57,6 +62,8 @@ pub struct Status {
     pub cluster: String,
     /// Whether it serves.
     pub state: State,
+    /// Why it can't use its store, if it can't.
+    pub trouble: Option<String>,
     /// The time since it started.
     pub uptime: Duration,
     /// Its active grains.
@@ -86,14 +93,31 @@ impl Status {
             let count = owned.as_ref().map_or(0, |owned| owned.of(of).len());
             (of.interface.name.to_owned(), count as u32)
         });
+        let cluster = hub.cluster();
+        let members = cluster.as_ref().map_or(&[][..], ClusterSnapshot::members);
+        let own = members.iter().find(|member| member.is_self());
         Self {
-            id: None,
+            id: own.map(|member| member.id().to_owned()),
             cluster: host.config.cluster.clone(),
             state: State::of(hub),
+            trouble: cluster
+                .as_ref()
+                .and_then(|it| Some(it.trouble()?.to_owned())),
             uptime: host.inspection.started.elapsed(),
             activations: hub.stats().activations(),
             shards: shards.collect(),
-            members: Vec::new(),
+            members: members.iter().map(Member::of).collect(),
+        }
+    }
+}
+
+impl Member {
+    fn of(member: &MemberSnapshot) -> Self {
+        let owned = |interface: &str| (interface.to_owned(), member.shards(interface));
+        Self {
+            id: member.id().to_owned(),
+            address: member.address().map(str::to_owned),
+            shards: member.interfaces().map(owned).collect(),
         }
     }
 }

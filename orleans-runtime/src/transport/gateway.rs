@@ -22,22 +22,30 @@ const STEADY: Duration = Duration::from_secs(1);
 /// A call needs about this long after an attempt begins to have any hope of a reply.
 const LEAD_TIME: Duration = Duration::from_millis(50);
 
+/// Where a client's calls go when its silo is in a cluster.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Reach {
+    /// To each grain's owner.
+    Cluster,
+    /// To that silo all the same.
+    OneSilo,
+}
+
 pub(crate) struct Gateway(Submitter);
 
 impl Gateway {
     /// Connects to the first of `addresses` that answers, and stays connected until dropped.
-    ///
-    /// If that silo is in a cluster, the router is one that calls each grain's owner instead.
     pub(crate) async fn connect(
         endpoint: Endpoint,
         addresses: Vec<Address>,
+        reach: Reach,
     ) -> Result<Arc<dyn Router>> {
         let mut silos = Silos {
             endpoint,
             addresses: addresses.into(),
         };
         let connected = silos.connect().await?;
-        if connected.is_clustered() {
+        if reach == Reach::Cluster && connected.is_clustered() {
             let router = ShardRouter::for_client(silos.endpoint, silos.addresses.into(), connected);
             return Ok(Arc::new(router.await?));
         }

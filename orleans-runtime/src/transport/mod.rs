@@ -30,7 +30,7 @@ mod wire;
 pub use self::address::Address;
 pub(crate) use self::backoff::Backoff;
 pub(crate) use self::control::Control;
-pub(crate) use self::gateway::Gateway;
+pub(crate) use self::gateway::{Gateway, Reach};
 pub(crate) use self::handshake::{Connected, Endpoint};
 pub(crate) use self::limits::Limits;
 pub(crate) use self::listener::{Listener, Serving};

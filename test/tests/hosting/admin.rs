@@ -70,6 +70,35 @@ async fn a_draining_silo_is_alive_but_not_ready() {
 }
 
 #[tokio::test]
+async fn a_silo_that_waits_for_its_database_is_joining_and_can_be_stopped() {
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let store = format!(
+        "postgres://app@{}/bank?connect_timeout=600",
+        silent.local_addr().unwrap()
+    );
+    let mut silo = Program::with(&format!("--admin 127.0.0.1:0 --store {store}")).spawn();
+    let admin = address_in(&silo.logged("admin port").await);
+    assert_eq!(get(&admin, "/readyz").await, (503, "joining\n".into()));
+    assert_eq!(get(&admin, "/healthz").await.0, 200);
+    silo.signal("TERM").await;
+    assert_eq!(silo.status().await, Some(143));
+}
+
+#[tokio::test]
+async fn a_silo_is_not_ready_while_it_cannot_renew_its_lease() {
+    let flags = "--admin 127.0.0.1:0 --store sqlite://silo.db --shards 8 --lease 1s";
+    let mut silo = Program::with(flags).start().await;
+    let admin = address_in(&silo.logged("admin port").await);
+    let database = rusqlite::Connection::open(silo.path("silo.db")).unwrap();
+    database.busy_timeout(Duration::from_secs(60)).unwrap();
+    database.execute_batch("BEGIN IMMEDIATE").unwrap();
+    assert_eq!(until(&admin, "/readyz", "paused").await.0, 503);
+    assert_eq!(get(&admin, "/healthz").await.0, 200);
+    drop(database);
+    assert_eq!(until(&admin, "/readyz", "ready").await.0, 200);
+}
+
+#[tokio::test]
 async fn metrics_count_what_happened_and_name_no_key() {
     let (mut silo, admin) = with_admin_port().await;
     let worker = silo.worker("secret-key").await;
@@ -93,6 +122,7 @@ async fn metrics_count_what_happened_and_name_no_key() {
         r#"orleans_activations{interface="worker"} 1"#,
         r#"orleans_mailbox_calls{interface="worker"} 2"#,
         r#"orleans_mailbox_depth_max{interface="worker"} 2"#,
+        r#"orleans_cluster_silos 1"#,
         r#"orleans_shards{interface="worker"} 8"#,
         r#"orleans_store_seconds_count{operation="join"} 1"#,
         r#"orleans_store_errors_total{operation="join"} 0"#,

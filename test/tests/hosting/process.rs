@@ -77,17 +77,22 @@ impl Program {
         log
     }
 
-    pub async fn start(mut self) -> Running {
+    pub async fn start(self) -> Running {
+        let mut running = self.spawn();
+        running.address = address_in(&running.logged("listening").await);
+        running
+    }
+
+    /// It does not wait for the silo to start, and so does not know its address.
+    pub fn spawn(mut self) -> Running {
         let mut child = self.command.stderr(Stdio::piped()).spawn().unwrap();
-        let mut running = Running {
+        Running {
             log: BufReader::new(child.stderr.take().unwrap()).lines(),
             child,
             seen: Vec::new(),
             address: String::new(),
             folder: self.folder,
-        };
-        running.address = address_in(&running.logged("listening").await);
-        running
+        }
     }
 }
 

@@ -50,6 +50,21 @@ async fn a_port_in_use_names_its_setting() {
 }
 
 #[tokio::test]
+async fn a_database_that_is_away_fails_the_start_without_its_password() {
+    let closed = tokio::net::TcpSocket::new_v4().unwrap();
+    closed.bind("127.0.0.1:0".parse().unwrap()).unwrap();
+    let store = format!(
+        "postgres://app:hunter2@{}/bank",
+        closed.local_addr().unwrap()
+    );
+    let (status, _, log) = Program::with(&format!("--store {store} --log trace"))
+        .finish()
+        .await;
+    assert_eq!(status, 1, "{log}");
+    assert!(log.contains("refused") && !log.contains("hunter2"), "{log}");
+}
+
+#[tokio::test]
 async fn settings_reach_the_runtime_and_the_grains() {
     let mut silo = Program::with("--workers 3 --grain worker.mailbox=1")
         .start()
