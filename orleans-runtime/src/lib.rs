@@ -40,7 +40,7 @@ pub use updates::Updates;
 pub mod __private {
     pub use serde;
 
-    pub use crate::activation::TurnFuture;
+    pub use crate::interface::Parcel;
     pub use crate::interface::{
         Argument, Dispatch, Fallible, Interface, Invocation, Method, Value,
     };

@@ -11,6 +11,7 @@ mod life;
 mod run;
 mod turn;
 mod turn_cell;
+mod turn_future;
 
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -24,9 +25,10 @@ pub(crate) use self::deadlock::{Detector, detect_deadlocks};
 pub(crate) use self::life::{Generation, Life, Stop};
 pub(crate) use self::run::{run, run_directly, too_many_activations};
 pub(crate) use self::turn::{Job, Running};
+pub use self::turn_cell::Access;
 use self::turn_cell::TurnCell;
-pub use self::turn_cell::{Access, TurnFuture};
 pub(crate) use self::turn_cell::{Instance, with_running};
+pub use self::turn_future::{Launch, TurnFuture};
 
 /// The state that a mailbox's claim guards.
 #[derive(Default)]

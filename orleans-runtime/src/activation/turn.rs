@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use super::{Access, Generation, TurnFuture, Waiter};
 use crate::call::Headers;
 use crate::dispatch::{Envelope, Slot};
-use crate::interface::Reply;
+use crate::interface::{Method, Reply};
 
 type Begin = dyn for<'a> FnOnce(Access<'a>) -> TurnFuture<'a> + Send;
 
@@ -81,6 +81,14 @@ impl TurnInfo {
             method: u16::MAX,
             sightings: Cell::new(0),
             rare: OnceCell::new(),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn of_call(call: Envelope, method: &Method) -> Self {
+        Self {
+            method: u16::try_from(method.index).unwrap_or(u16::MAX),
+            ..Self::new(call, method.name, method.exclusive, Purpose::Call)
         }
     }
 

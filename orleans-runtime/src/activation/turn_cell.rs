@@ -7,10 +7,8 @@
 //! no conflicting reference of its own, which is why the instance is behind a raw pointer.
 #![allow(unsafe_code)]
 
-use std::alloc::Layout;
 use std::any::Any;
 use std::cell::Cell;
-use std::marker::PhantomData;
 use std::mem;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
@@ -25,10 +23,10 @@ use orleans_core::Error;
 use tokio::task::coop;
 
 use super::turn::{Ended, Running, TurnInfo};
-use super::{contain, panicked};
-use crate::blocks;
-use crate::dispatch::Slot;
-use crate::interface::Reply;
+use super::turn_future::{Launch, Launched};
+use super::{TurnFuture, contain, panicked};
+use crate::dispatch::{Envelope, Slot};
+use crate::interface::{Parcel, Reply};
 
 /// A grain with its type erased.
 pub(crate) type Instance = dyn Any + Send + Sync;
@@ -44,6 +42,20 @@ pub enum Access<'a> {
 }
 
 impl<'a> Access<'a> {
+    /// # Safety
+    ///
+    /// For all of `'a` the instance must live, and no other reference to it may conflict.
+    #[inline(always)]
+    unsafe fn to(mut instance: NonNull<Instance>, exclusive: bool) -> Self {
+        // SAFETY: as the caller promises.
+        unsafe {
+            match exclusive {
+                true => Self::Exclusive(instance.as_mut()),
+                false => Self::Shared(instance.as_ref()),
+            }
+        }
+    }
+
     #[inline]
     pub(crate) fn exclusive<G: 'static>(self) -> &'a mut G {
         let grain = match self {
@@ -67,79 +79,23 @@ thread_local! {
     static RUNNING: Cell<*const Running<'static>> = const { Cell::new(ptr::null()) };
 }
 
-type ErasedFuture<'a> = dyn Future<Output = Reply> + Send + 'a;
-
-/// A `Pin<Box<dyn Future>>` whose allocation is reused if the future is small.
-pub struct TurnFuture<'a> {
-    future: NonNull<ErasedFuture<'a>>,
-    owns: PhantomData<Box<ErasedFuture<'a>>>,
-}
-
-// SAFETY: it owns a future that is `Send`.
-unsafe impl Send for TurnFuture<'_> {}
-
-impl<'a> TurnFuture<'a> {
-    #[inline]
-    pub(crate) fn new<F: Future<Output = Reply> + Send + 'a>(future: F) -> Self {
-        Self {
-            future: blocks::allocate(future),
-            owns: PhantomData,
-        }
-    }
-
-    #[cold]
-    pub(crate) fn failed(error: Error) -> Self {
-        Self::new(std::future::ready(Reply::Error(error)))
-    }
-}
-
-impl Future for TurnFuture<'_> {
-    type Output = Reply;
-
-    #[inline]
-    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Reply> {
-        // SAFETY: we own the future, and it stays where it is until it is dropped.
-        unsafe { Pin::new_unchecked(self.future.as_mut()) }.poll(cx)
-    }
-}
-
-impl Drop for TurnFuture<'_> {
-    #[inline]
-    fn drop(&mut self) {
-        // SAFETY: `new` allocated the future, and nothing uses it after this.
-        unsafe {
-            let layout = Layout::for_value(self.future.as_ref());
-            self.future.drop_in_place();
-            blocks::free(self.future.cast(), layout);
-        }
-    }
-}
-
 /// Gives `f` the turn that this thread is polling, if it is polling one.
 #[inline]
 pub(crate) fn with_running<T>(f: impl FnOnce(Option<&Running<'_>>) -> T) -> T {
-    // SAFETY: the pointer is set only while `poll_as`, further up this stack, borrows its target.
+    // SAFETY: the pointer is set only while `as_running`, further up this stack, borrows its target.
     // `f` takes any lifetime, so it can't keep the reference.
     f(unsafe { RUNNING.get().as_ref() })
 }
 
-/// Polls a turn as the running one. A panic ends the turn, and is given as an error.
+/// Runs `poll` with a turn as the running one. A panic is given as an error.
 #[inline(always)]
-fn poll_as(
-    slot: &Arc<Slot>,
-    info: &TurnInfo,
-    future: &mut TurnFuture<'_>,
-    cx: &mut Context<'_>,
-) -> Poll<Result<Reply, Error>> {
+fn as_running<T>(slot: &Arc<Slot>, info: &TurnInfo, poll: impl FnOnce() -> T) -> Result<T, Error> {
     slot.life.note_poll(info.method);
     let running = Running::new(slot, info);
     let outer = RUNNING.replace(ptr::from_ref(&running).cast());
-    let polled = catch_unwind(AssertUnwindSafe(|| Pin::new(future).poll(cx)));
+    let polled = catch_unwind(AssertUnwindSafe(poll));
     RUNNING.set(outer);
-    match polled {
-        Ok(polled) => polled.map(Ok),
-        Err(payload) => Poll::Ready(Err(panicked(payload))),
-    }
+    polled.map_err(panicked)
 }
 
 /// A turn that has begun. It is not `'static` in truth: see the invariant.
@@ -150,7 +106,10 @@ struct Turn {
 
 impl Turn {
     fn poll(&mut self, slot: &Arc<Slot>, cx: &mut Context<'_>) -> Poll<Result<Reply, Error>> {
-        poll_as(slot, &self.info, &mut self.future, cx)
+        match as_running(slot, &self.info, || Pin::new(&mut self.future).poll(cx)) {
+            Ok(polled) => polled.map(Ok),
+            Err(panic) => Poll::Ready(Err(panic)),
+        }
     }
 
     /// Drops the future, which must be gone before the turn is reported as ended.
@@ -278,26 +237,34 @@ impl TurnCell {
             self.admits(info.exclusive, usize::MAX),
             "turns would conflict"
         );
-        let access: Access<'static> = match self.instance {
-            // SAFETY: no other turn is running. The reference goes only into the future, as `begin`
-            // takes any lifetime, and the cell keeps the invariant from there on.
-            Some(mut instance) if info.exclusive => Access::Exclusive(unsafe { instance.as_mut() }),
-            // SAFETY: as above, but other turns may be running, all of them with a `&`.
-            Some(instance) => Access::Shared(unsafe { instance.as_ref() }),
+        let access = match self.instance {
+            // SAFETY: the assertion above shows that no turn conflicts. The reference goes only
+            // into the future, as `begin` takes any lifetime, and the cell keeps that future.
+            Some(instance) => unsafe { Access::to(instance, info.exclusive) },
             None => Access::None,
         };
-        let mut future = begin(access);
+        let future = begin(access);
+        let mut turn = Turn { future, info };
         if self.suspended.is_some() {
-            return self.overlap(slot, Turn { future, info });
+            return self.overlap(slot, turn);
         }
-        let waker = waker_ref(slot);
-        match poll_as(slot, &info, &mut future, &mut Context::from_waker(&waker)) {
-            Poll::Ready(result) => Some(Turn { future, info }.end(result)),
+        match turn.poll(slot, &mut Context::from_waker(&waker_ref(slot))) {
+            Poll::Ready(result) => Some(turn.end(result)),
             Poll::Pending => {
-                self.suspend(Turn { future, info });
+                self.suspend(turn);
                 None
             }
         }
+    }
+
+    /// The instance, if there is one and no turn is running.
+    #[inline(always)]
+    pub(super) fn at_rest(&mut self) -> Option<AtRest<'_>> {
+        let instance = self.instance.filter(|_| self.is_resting());
+        instance.map(|_| AtRest {
+            cell: self,
+            instance,
+        })
     }
 
     #[inline(never)]
@@ -373,6 +340,59 @@ impl TurnCell {
             contain(|| drop(unsafe { Box::from_raw(instance.as_ptr()) }));
         }
         cut_short
+    }
+}
+
+/// A cell on which calls can run one after another, for as long as each returns at once.
+pub(super) struct AtRest<'a> {
+    cell: &'a mut TurnCell,
+    /// A copy that spares the cell's cache line. `None` once a turn has been left unfinished.
+    instance: Option<NonNull<Instance>>,
+}
+
+/// What came of a call's first poll.
+pub(super) enum AtOnce {
+    Returned(Envelope, Parcel),
+    Ended(Box<Ended>),
+    Suspended,
+}
+
+impl AtRest<'_> {
+    /// Starts a call and polls it once. Its value is `Returned` only if `is_final` then agrees.
+    #[inline(always)]
+    pub(super) fn call(
+        &mut self,
+        slot: &Arc<Slot>,
+        info: TurnInfo,
+        start: impl for<'a> FnOnce(Access<'a>, &mut Launch<'a, '_>) -> Option<Parcel>,
+        is_final: impl FnOnce() -> bool,
+    ) -> AtOnce {
+        let instance = self.instance.expect("no turn is running");
+        // SAFETY: no turn is running. The reference goes only into the launch, as `start` takes
+        // any lifetime, and a future that is left there goes into the cell.
+        let access = unsafe { Access::to(instance, info.exclusive) };
+        let waker = waker_ref(slot);
+        let mut launch = Launch::polling(&waker);
+        match as_running(slot, &info, || start(access, &mut launch)) {
+            Ok(Some(value)) if is_final() => AtOnce::Returned(info.end(), value),
+            Ok(Some(value)) => self.keep(info, Ok(Launched::Replied(Reply::Value(value)))),
+            Ok(None) => self.keep(info, Ok(launch.finish())),
+            Err(panic) => self.keep(info, Err(panic)),
+        }
+    }
+
+    #[inline(never)]
+    fn keep(&mut self, info: TurnInfo, launched: Result<Launched<'static>, Error>) -> AtOnce {
+        self.instance = None;
+        let result = match launched {
+            Ok(Launched::Unfinished(future)) => {
+                self.cell.suspend(Turn { future, info });
+                return AtOnce::Suspended;
+            }
+            Ok(Launched::Replied(reply)) => Ok(reply),
+            Err(panic) => Err(panic),
+        };
+        AtOnce::Ended(Box::new(Ended { info, result }))
     }
 }
 

@@ -59,8 +59,12 @@ async fn translated(
         return Reply::Error(error);
     }
     let waker = poll_fn(|cx| Poll::Ready(cx.waker().clone())).await;
-    let caller = send(target, cell, deadline, &waker);
-    match Pending::new(target.clone(), caller).await {
+    let mut sent = None;
+    let reply = match (send(target, cell, deadline, &waker, &mut sent), sent) {
+        (Some(value), _) => Reply::Value(value),
+        (None, caller) => Pending::new(target.clone(), caller).await,
+    };
+    match reply {
         reply if is_foreign => translation::reply(target, method, reply),
         reply => reply,
     }

@@ -1,10 +1,10 @@
 //! The futures that a reference's methods return.
 
+use std::fmt;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll, Waker};
+use std::task::{Context, Poll, Waker, ready};
 use std::time::Duration;
-use std::{fmt, mem};
 
 use futures::future::BoxFuture;
 use futures::{FutureExt, StreamExt};
@@ -38,25 +38,19 @@ struct ErasedCall {
     /// `None` if the reference is detached.
     target: Option<Arc<Slot>>,
     method: &'static Method,
-    stage: Stage,
+    /// At most one of these three is set, in this order, and none once the call has completed.
+    unsent: Option<Spare<Letter>>,
+    sent: Option<Caller<Letter>>,
+    /// It has failed already, or is on a way that most calls don't take. Boxed twice to stay thin.
+    detour: Option<Box<BoxFuture<'static, Reply>>>,
     deadline: Deadline,
     /// Whether the deadline came from [`Call::timeout`] rather than from the running call.
     has_own_deadline: bool,
 }
 
-enum Stage {
-    Unsent(Spare<Letter>),
-    Sent(Caller<Letter>),
-    /// It has failed already, or is on a way that most calls don't take. Boxed twice to stay thin.
-    Detour(Box<BoxFuture<'static, Reply>>),
-    Finished,
-}
-
-impl Stage {
-    #[cold]
-    fn failed(error: Error) -> Self {
-        Self::Detour(Box::new(Box::pin(std::future::ready(Reply::Error(error)))))
-    }
+#[cold]
+fn replied(reply: Reply) -> Option<Box<BoxFuture<'static, Reply>>> {
+    Some(Box::new(Box::pin(std::future::ready(reply))))
 }
 
 impl<T, E> Call<T, E> {
@@ -80,7 +74,9 @@ impl<T, E> Call<T, E> {
         let erased = ErasedCall {
             target: Some(target.clone()),
             method,
-            stage: Stage::Unsent(cell),
+            unsent: Some(cell),
+            sent: None,
+            detour: None,
             deadline,
             has_own_deadline: false,
         };
@@ -101,7 +97,9 @@ impl<T, E> Call<T, E> {
         let erased = ErasedCall {
             target: None,
             method,
-            stage: Stage::failed(Error::not_run(ErrorKind::Config, message)),
+            unsent: None,
+            sent: None,
+            detour: replied(Reply::Error(Error::not_run(ErrorKind::Config, message))),
             deadline: Deadline::Unstamped,
             has_own_deadline: false,
         };
@@ -129,10 +127,11 @@ impl<T, E> Call<T, E> {
     /// after the first poll.
     pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         let call = &mut self.erased;
-        if let (Some(target), Stage::Unsent(cell)) = (&call.target, &mut call.stage)
+        if let (Some(target), Some(cell)) = (&call.target, &mut call.unsent)
             && let Err(error) = cell.headers.set(name.into(), value.into())
         {
-            call.stage = Stage::failed(target.name_in(error, call.method.name));
+            call.unsent = None;
+            call.detour = replied(Reply::Error(target.name_in(error, call.method.name)));
         }
         self
     }
@@ -143,7 +142,7 @@ impl<T, E> Call<T, E> {
     /// [`timeout`](Self::timeout) or the default allows. Once accepted, it doesn't expire.
     pub fn send(mut self) -> OneWay {
         let call = &mut self.erased;
-        if let Stage::Unsent(cell) = &mut call.stage
+        if let Some(cell) = &mut call.unsent
             && let Body::Request(request) = &mut cell.body
         {
             request.one_way = true;
@@ -164,65 +163,86 @@ fn inherit(running: &Running<'_>, target: &Slot, letter: &mut Letter) -> Deadlin
 }
 
 impl ErasedCall {
-    fn poll(&mut self, cx: &mut Context<'_>) -> Poll<Reply> {
-        let (target, caller) = match (&self.target, mem::replace(&mut self.stage, Stage::Finished))
-        {
-            (Some(target), Stage::Sent(caller)) => (target, caller),
-            (Some(target), Stage::Unsent(cell)) if !detour::is_needed(target, self.method) => {
-                let caller = send(target, cell, self.deadline, cx.waker());
-                // A call that completes at once is charged to the budget, but only now that it has
-                // been sent: waiting before that would reorder calls.
-                if caller.is_finished() && charge(cx).is_pending() {
-                    self.set_stage(Stage::Sent(caller));
-                    return Poll::Pending;
-                }
-                (target, caller)
-            }
-            (_, stage) => return self.poll_detour(stage, cx),
-        };
-        match target.poll_reply(caller, cx.waker()) {
-            Ok(Reply::Value(value)) => Poll::Ready(Reply::Value(value)),
-            Ok(reply) => Poll::Ready(named(target, self.method, reply)),
-            Err(caller) => {
-                self.set_stage(Stage::Sent(caller));
-                Poll::Pending
-            }
+    /// Takes the short way as far as it goes, and gives the value if that is where it ends. After
+    /// `None`, [`poll_rest`](Self::poll_rest) is next.
+    #[inline(always)]
+    fn poll_value(&mut self, cx: &mut Context<'_>) -> Option<Parcel> {
+        if self.unsent.is_some() {
+            return self.send(cx);
         }
-    }
-
-    /// Replaces the `Finished` that `poll` left, which has nothing to drop.
-    #[inline]
-    fn set_stage(&mut self, stage: Stage) {
-        mem::forget(mem::replace(&mut self.stage, stage));
+        let caller = self.sent.take_if(|caller| caller.is_finished())?;
+        self.receive(caller, cx)
     }
 
     #[inline(never)]
-    fn poll_detour(&mut self, stage: Stage, cx: &mut Context<'_>) -> Poll<Reply> {
-        let mut detour = match (&self.target, stage) {
-            (_, Stage::Detour(detour)) => detour,
-            (Some(target), Stage::Unsent(cell)) => Box::new(detour::take(
-                target.clone(),
-                self.method,
-                cell,
-                self.deadline,
-            )),
-            _ => panic!("a call was polled after it completed"),
-        };
-        match detour.poll_unpin(cx) {
-            Poll::Ready(reply) if charge(cx).is_ready() => return Poll::Ready(reply),
-            Poll::Ready(reply) => *detour = Box::pin(std::future::ready(reply)),
-            Poll::Pending => {}
+    fn send(&mut self, cx: &mut Context<'_>) -> Option<Parcel> {
+        let (target, cell) = (self.target.as_ref()?, self.unsent.take()?);
+        if detour::is_needed(target, self.method) {
+            let detour = detour::take(target.clone(), self.method, cell, self.deadline);
+            self.detour = Some(Box::new(detour));
+            return None;
         }
-        self.set_stage(Stage::Detour(detour));
-        Poll::Pending
+        // A call that completes at once is charged to the budget, but only after it has been sent:
+        // waiting before that would reorder calls.
+        let value = send(target, cell, self.deadline, cx.waker(), &mut self.sent)?;
+        if charge(cx).is_pending() {
+            self.detour = replied(Reply::Value(value));
+            return None;
+        }
+        Some(value)
+    }
+
+    #[inline(never)]
+    fn receive(&mut self, caller: Caller<Letter>, cx: &Context<'_>) -> Option<Parcel> {
+        let target = self.target.as_ref()?;
+        match target.poll_reply(caller, cx.waker()) {
+            Ok(Reply::Value(value)) => return Some(value),
+            Ok(reply) => self.detour = replied(named(target, self.method, reply)),
+            Err(caller) => self.sent = Some(caller),
+        }
+        None
+    }
+
+    #[inline(always)]
+    fn poll_rest(&mut self, cx: &mut Context<'_>) -> Poll<Reply> {
+        if let (Some(target), Some(caller)) = (&self.target, &self.sent)
+            && caller.will_wake(cx.waker())
+            && !target.ledger().is_closed()
+        {
+            return Poll::Pending;
+        }
+        self.poll_otherwise(cx)
+    }
+
+    #[inline(never)]
+    fn poll_otherwise(&mut self, cx: &mut Context<'_>) -> Poll<Reply> {
+        let budget = ready!(coop::poll_proceed(cx));
+        let reply = if let (Some(target), Some(caller)) = (&self.target, self.sent.take()) {
+            match target.poll_reply(caller, cx.waker()) {
+                Ok(reply) => named(target, self.method, reply),
+                Err(caller) => {
+                    self.sent = Some(caller);
+                    return Poll::Pending;
+                }
+            }
+        } else {
+            let detour = self.detour.as_mut();
+            ready!(
+                detour
+                    .expect("a call was polled after it completed")
+                    .poll_unpin(cx)
+            )
+        };
+        self.detour = None;
+        budget.made_progress();
+        Poll::Ready(reply)
     }
 }
 
 impl Drop for ErasedCall {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
-        if matches!(self.stage, Stage::Sent(_))
-            && let Stage::Sent(caller) = mem::replace(&mut self.stage, Stage::Finished)
+        if let Some(caller) = self.sent.take()
             && let Some(target) = &self.target
         {
             target.abandon(caller);
@@ -235,13 +255,15 @@ fn charge(cx: &mut Context<'_>) -> Poll<()> {
     coop::poll_proceed(cx).map(|budget| budget.made_progress())
 }
 
+/// As [`Slot::call_from_here`], with the running turn as the waiter.
 #[inline(always)]
 pub(super) fn send(
     target: &Arc<Slot>,
     mut cell: Spare<Letter>,
     deadline: Deadline,
     waker: &Waker,
-) -> Caller<Letter> {
+    sent: &mut Option<Caller<Letter>>,
+) -> Option<Parcel> {
     // The turn that waits is the one that polls, which need not be the one that created the call.
     with_running(|running| {
         if let Some(running) = running
@@ -251,7 +273,7 @@ pub(super) fn send(
             cell.waiter = Some(running.waiter_for(target, request.method.name));
         }
     });
-    target.call_from_here(cell, deadline, waker)
+    target.call_from_here(cell, deadline, waker, sent)
 }
 
 /// Puts the names of the grain and the method into any error in `reply`.
@@ -268,12 +290,16 @@ pub(super) fn named(target: &Arc<Slot>, method: &'static Method, reply: Reply) -
     }
 }
 
-impl<T, E> Future for Call<T, E> {
+impl<T: 'static, E> Future for Call<T, E> {
     type Output = Result<T, E>;
 
     #[inline]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        self.erased.poll(cx).map(self.restore_type)
+        match self.erased.poll_value(cx).map(Parcel::try_open) {
+            Some(Ok(value)) => Poll::Ready(Ok(value)),
+            Some(Err(other)) => Poll::Ready((self.restore_type)(Reply::Value(other))),
+            None => self.erased.poll_rest(cx).map(self.restore_type),
+        }
     }
 }
 
@@ -281,7 +307,11 @@ impl Future for OneWay {
     type Output = Result<()>;
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        self.0.poll(cx).map(|reply| match reply {
+        if self.0.unsent.is_some() {
+            // A one-way call is never run directly, so it gives no value.
+            self.0.send(cx);
+        }
+        self.0.poll_rest(cx).map(|reply| match reply {
             Reply::Error(error) => Err(error),
             _ => Ok(()),
         })

@@ -11,7 +11,7 @@ use super::{Admission, Body, Envelope, Host, Letter, Outgoing, Pending, Phase, S
 use crate::activation::{self, Job};
 use crate::grain::GrainType;
 use crate::inspect;
-use crate::interface::Method;
+use crate::interface::{Method, Parcel};
 use crate::observe::MethodCounters;
 
 /// How many senders of one-way calls may wait for room in one mailbox.
@@ -29,19 +29,22 @@ impl Slot {
         cell.travel = outgoing.travel;
         let (caller, envelope) = self.open(cell, outgoing.deadline, waker);
         self.submit(envelope);
-        Pending::new(self, caller)
+        Pending::new(self, Some(caller))
     }
 
-    /// Sends the request in `cell` for a caller in this process, who may get to run the turn.
-    #[inline]
+    /// Sends the request in `cell` for a caller in this process, and leaves its half in `sent`.
+    ///
+    /// If the caller gets to run the turn itself and that returns at once, gives the value instead.
+    #[inline(always)]
     pub(crate) fn call_from_here(
         self: &Arc<Self>,
         cell: Spare<Letter>,
         deadline: Deadline,
         waker: &Waker,
-    ) -> Caller<Letter> {
+        sent: &mut Option<Caller<Letter>>,
+    ) -> Option<Parcel> {
         let is_one_way = matches!(&cell.body, Body::Request(request) if request.one_way);
-        if let Some((host, grain_type)) = self.home()
+        if let Some(home @ (host, grain_type)) = self.home()
             && grain_type.options.direct_turns
             && !is_one_way
             && host.phase() == Phase::Serving
@@ -49,15 +52,14 @@ impl Slot {
             && let Some(thread) = host.io_queue.permit_direct_turn()
             && let Some(claim) = self.mailbox.try_claim()
         {
-            let (caller, envelope) = self.open(cell, deadline, None);
-            let run = || activation::run_directly(self, claim, envelope);
-            host.io_queue.run_direct_turn(thread, run);
-            return caller;
+            let run = || activation::run_directly(self, home, claim, (cell, deadline), sent);
+            return host.io_queue.run_direct_turn(thread, run);
         }
         // A one-way call is most often accepted at once, and then needs no waker.
         let (caller, envelope) = self.open(cell, deadline, (!is_one_way).then_some(waker));
+        *sent = Some(caller);
         self.submit(envelope);
-        caller
+        None
     }
 
     /// Queues a turn of the runtime's own. It passes the mailbox's bound, and never expires.
@@ -69,7 +71,7 @@ impl Slot {
             Some((host, _)) if host.phase() == Phase::Serving => self.post(Envelope(callee)),
             _ => Envelope(callee).fail(shutting_down()),
         }
-        Pending::new(self, caller)
+        Pending::new(self, Some(caller))
     }
 
     #[inline(always)]

@@ -5,7 +5,6 @@
 //! sweeper fixes its deadline if it ever finds it waiting. Such a deadline is up to one tick late,
 //! and never early.
 
-use std::cell::RefCell;
 use std::future::poll_fn;
 use std::pin::pin;
 use std::sync::Arc;
@@ -18,7 +17,7 @@ use futures::task::AtomicWaker;
 use orleans_core::queue::{Contentions, Deadline, Mutex, ReplySlot, Spare, Sweep};
 use tokio::time::{Instant, sleep_until};
 
-use super::{Letter, wake};
+use super::{Letter, cell_pool, wake};
 
 /// Times here are nanoseconds since the ledger was made.
 const NEVER: u64 = Deadline::LATEST;
@@ -27,10 +26,6 @@ const TICK: u64 = 20_000_000;
 /// The pause after a sweep for each cell in it, which keeps sweeping to a few percent of a core.
 const REST_PER_CELL: u64 = 1_000;
 
-/// How many spare cells a thread keeps for one ledger.
-const POOL_CELLS: usize = 1024;
-/// For how many ledgers a thread keeps cells.
-const POOLS: usize = 8;
 /// The pool of cells that are in no ledger, for letters that can't time out.
 const UNWATCHED: u64 = 0;
 
@@ -79,6 +74,10 @@ impl Ledger {
         nanos(self.epoch.elapsed())
     }
 
+    pub(crate) fn is_past(&self, time: u64) -> bool {
+        time <= self.now()
+    }
+
     pub(super) fn default_deadline(&self) -> u64 {
         self.default_deadline_from(self.now())
     }
@@ -121,7 +120,7 @@ impl Ledger {
     /// An empty cell that the sweeper knows of.
     #[inline]
     pub(crate) fn cell(&self) -> Spare<Letter> {
-        take_pooled(self.id).unwrap_or_else(|| self.new_cell())
+        cell_pool::take(self.id).unwrap_or_else(|| self.new_cell())
     }
 
     #[cold]
@@ -133,14 +132,14 @@ impl Ledger {
         cell
     }
 
-    #[inline]
-    pub(super) fn recycle(&self, cell: Spare<Letter>) {
-        put_pooled(self.id, cell);
+    #[inline(always)]
+    pub(crate) fn recycle(&self, cell: Spare<Letter>) {
+        cell_pool::put(self.id, cell);
     }
 
     /// Makes sure that the sweeper will look, in time, at a call that has just been opened.
     #[inline]
-    pub(super) fn announce(&self, deadline: Deadline) {
+    pub(crate) fn announce(&self, deadline: Deadline) {
         let deadline = match deadline {
             Deadline::At(time) => time,
             Deadline::Unstamped => NEVER,
@@ -244,46 +243,10 @@ impl Drop for Sweeper {
     }
 }
 
-type Pool = (u64, Vec<Spare<Letter>>);
-
-thread_local! {
-    static POOLED: RefCell<Vec<Pool>> = const { RefCell::new(Vec::new()) };
-}
-
-#[inline]
-fn take_pooled(ledger: u64) -> Option<Spare<Letter>> {
-    let take = |pools: &RefCell<Vec<Pool>>| {
-        let mut pools = pools.borrow_mut();
-        pools.iter_mut().find(|pool| pool.0 == ledger)?.1.pop()
-    };
-    POOLED.try_with(take).ok().flatten()
-}
-
-#[inline]
-fn put_pooled(ledger: u64, mut cell: Spare<Letter>) {
-    // Emptied first, so that no destructor runs while the pools are borrowed.
-    cell.clear();
-    // A thread that is exiting just drops the cell.
-    let _ = POOLED.try_with(|pools| {
-        let mut pools = pools.borrow_mut();
-        match pools.iter_mut().find(|pool| pool.0 == ledger) {
-            Some((_, cells)) if cells.len() < POOL_CELLS => cells.push(cell),
-            Some(_) => {}
-            None => add_pool(&mut pools, ledger, cell),
-        }
-    });
-}
-
-#[cold]
-fn add_pool(pools: &mut Vec<Pool>, ledger: u64, cell: Spare<Letter>) {
-    pools.truncate(POOLS - 1);
-    pools.insert(0, (ledger, vec![cell]));
-}
-
 pub(super) fn unwatched_cell() -> Spare<Letter> {
-    take_pooled(UNWATCHED).unwrap_or_else(|| Spare::new(Letter::default()))
+    cell_pool::take(UNWATCHED).unwrap_or_else(|| Spare::new(Letter::default()))
 }
 
 pub(super) fn recycle_unwatched(cell: Spare<Letter>) {
-    put_pooled(UNWATCHED, cell);
+    cell_pool::put(UNWATCHED, cell);
 }

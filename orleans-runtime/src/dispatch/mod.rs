@@ -9,6 +9,7 @@
 
 mod admission;
 mod catalog;
+mod cell_pool;
 mod envelope;
 mod hub;
 mod io_queue;

@@ -23,14 +23,8 @@ pub(crate) struct Pending {
 
 impl Pending {
     #[inline]
-    pub(crate) fn new(target: Arc<Slot>, caller: Caller<Letter>) -> Self {
-        let caller = Some(caller);
+    pub(crate) fn new(target: Arc<Slot>, caller: Option<Caller<Letter>>) -> Self {
         Self { target, caller }
-    }
-
-    #[inline]
-    pub(crate) fn target(&self) -> &Arc<Slot> {
-        &self.target
     }
 }
 

@@ -10,7 +10,7 @@ use orleans_core::queue::Contentions;
 use orleans_core::{Error, ErrorKind, Outcome, Result};
 
 use super::{Context, DeactivationReason, Grain, GrainOptions};
-use crate::activation::{Access, Generation, Instance, TurnFuture};
+use crate::activation::{Access, Generation, Instance, Launch, TurnFuture};
 use crate::dispatch::{Catalog, Hub, Slot};
 use crate::interface::{Dispatch, Interface, Invocation, Parcel, Reply};
 use crate::observe::MethodCounters;
@@ -28,8 +28,8 @@ pub(crate) struct GrainType {
     pub(crate) counters: OnceLock<Box<[MethodCounters]>>,
     /// Its reply is a `Box<Instance>`.
     pub(crate) activate: fn(&Arc<Slot>, Generation, Duration) -> TurnFuture<'static>,
-    /// Starts the method at an index.
-    pub(crate) call: fn(Access<'_>, usize, Parcel) -> TurnFuture<'_>,
+    /// Launches the method at an index.
+    pub(crate) call: for<'a> fn(Access<'a>, usize, Parcel, &mut Launch<'a, '_>) -> Option<Parcel>,
     pub(crate) remind: fn(Access<'_>, Reminder) -> TurnFuture<'_>,
     pub(crate) deactivate: fn(Access<'_>, DeactivationReason, Duration) -> TurnFuture<'_>,
 }
@@ -44,8 +44,8 @@ impl GrainType {
             collector: AtomicWaker::new(),
             counters: OnceLock::new(),
             activate: activate::<G>,
-            call: |grain, method, arguments| {
-                G::Ref::dispatch(Invocation::new(grain, method, arguments))
+            call: |grain, method, arguments, launch| {
+                G::Ref::dispatch(Invocation::new(grain, method, arguments, launch))
             },
             remind: remind::<G>,
             deactivate: deactivate::<G>,

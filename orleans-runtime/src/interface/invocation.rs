@@ -5,7 +5,7 @@ use orleans_core::{Error, ErrorKind, Result};
 
 use super::{Failure, Parcel, Reply, Value};
 use crate::GrainRef;
-use crate::activation::{Access, TurnFuture};
+use crate::activation::{Access, Launch};
 
 /// Implemented by a reference for every grain that implements its interface.
 #[diagnostic::on_unimplemented(
@@ -13,8 +13,8 @@ use crate::activation::{Access, TurnFuture};
     note = "`type Ref` names the reference of an `#[orleans::interface]` trait that the grain implements"
 )]
 pub trait Dispatch<G>: GrainRef {
-    /// Starts the method that `invocation` names.
-    fn dispatch(invocation: Invocation<'_, G>) -> TurnFuture<'_>;
+    /// Launches the method that `invocation` names, and gives its value if it returned at once.
+    fn dispatch(invocation: Invocation<'_, '_, '_, G>) -> Option<Parcel>;
 }
 
 /// Tells our `Result` from another of that name, which syntax can't.
@@ -38,17 +38,24 @@ impl<T, E> Fallible<T, E> for Result<T, E> {
 }
 
 /// A call that is about to start on a `G`.
-pub struct Invocation<'a, G> {
+pub struct Invocation<'a, 'l, 'w, G> {
+    launch: &'l mut Launch<'a, 'w>,
     grain: Access<'a>,
     method: usize,
     arguments: Parcel,
     grain_type: std::marker::PhantomData<&'a mut G>,
 }
 
-impl<'a, G: 'static> Invocation<'a, G> {
-    #[inline]
-    pub(crate) fn new(grain: Access<'a>, method: usize, arguments: Parcel) -> Self {
+impl<'a, 'l, 'w, G: 'static> Invocation<'a, 'l, 'w, G> {
+    #[inline(always)]
+    pub(crate) fn new(
+        grain: Access<'a>,
+        method: usize,
+        arguments: Parcel,
+        launch: &'l mut Launch<'a, 'w>,
+    ) -> Self {
         Self {
+            launch,
             grain,
             method,
             arguments,
@@ -57,52 +64,54 @@ impl<'a, G: 'static> Invocation<'a, G> {
     }
 
     /// The method's place in its interface.
-    #[inline]
+    #[inline(always)]
     pub fn method(&self) -> usize {
         self.method
     }
 
     /// Runs a `&mut self` method.
-    #[inline]
+    #[inline(always)]
     pub fn exclusive<A: 'static, T: Value, E: Failure, F>(
         self,
         method: impl FnOnce(&'a mut G, A) -> F,
-    ) -> TurnFuture<'a>
+    ) -> Option<Parcel>
     where
         F: Future<Output = Result<T, E>> + Send + 'a,
     {
-        begin(self.grain.exclusive(), self.arguments, method)
+        begin(self.launch, self.grain.exclusive(), self.arguments, method)
     }
 
     /// Runs a `&self` method.
-    #[inline]
+    #[inline(always)]
     pub fn shared<A: 'static, T: Value, E: Failure, F>(
         self,
         method: impl FnOnce(&'a G, A) -> F,
-    ) -> TurnFuture<'a>
+    ) -> Option<Parcel>
     where
         F: Future<Output = Result<T, E>> + Send + 'a,
     {
-        begin(self.grain.shared(), self.arguments, method)
+        begin(self.launch, self.grain.shared(), self.arguments, method)
     }
 
     /// Fails the call, whose method is not in the interface.
-    pub fn unknown(self) -> TurnFuture<'a> {
-        TurnFuture::failed(Error::not_run(ErrorKind::UnknownMethod, "no such method"))
+    pub fn unknown(self) -> Option<Parcel> {
+        self.launch
+            .fail(Error::not_run(ErrorKind::UnknownMethod, "no such method"))
     }
 }
 
-#[inline]
+#[inline(always)]
 fn begin<'a, Grain, A: 'static, T: Value, E: Failure, F>(
+    launch: &mut Launch<'a, '_>,
     grain: Grain,
     arguments: Parcel,
     method: impl FnOnce(Grain, A) -> F,
-) -> TurnFuture<'a>
+) -> Option<Parcel>
 where
     F: Future<Output = Result<T, E>> + Send + 'a,
 {
     match arguments.open() {
-        Ok(arguments) => TurnFuture::new(method(grain, arguments).map(Reply::of)),
-        Err(error) => TurnFuture::failed(error),
+        Ok(arguments) => launch.start(method(grain, arguments).map(Reply::of)),
+        Err(error) => launch.fail(error),
     }
 }

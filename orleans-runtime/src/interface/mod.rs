@@ -10,7 +10,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use self::invocation::{Dispatch, Fallible, Invocation};
-pub(crate) use self::parcel::{Codec, Parcel};
+pub(crate) use self::parcel::Codec;
+pub use self::parcel::Parcel;
 pub(crate) use self::reply::Reply;
 pub use self::reply::{Failure, Value};
 

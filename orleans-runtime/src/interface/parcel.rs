@@ -58,23 +58,29 @@ impl Parcel {
 
     #[inline]
     pub(crate) fn open<T: 'static>(self) -> Result<T> {
-        self.check::<T>()?;
+        self.try_open().map_err(|_| not_a::<T>())
+    }
+
+    #[inline]
+    pub(crate) fn try_open<T: 'static>(self) -> Result<T, Self> {
+        if !self.holds::<T>() {
+            return Err(self);
+        }
         // SAFETY: it holds a `T`, and is never used again.
         Ok(unsafe { ManuallyDrop::new(self).take() })
     }
 
     fn peek<T: 'static>(&self) -> Result<&T> {
-        self.check::<T>()?;
+        if !self.holds::<T>() {
+            return Err(not_a::<T>());
+        }
         // SAFETY: it holds a `T`, and is borrowed for as long as the result.
         Ok(unsafe { &*self.place() })
     }
 
     #[inline]
-    fn check<T: 'static>(&self) -> Result<()> {
-        if self.contents.type_id == TypeId::of::<T>() {
-            return Ok(());
-        }
-        Err(not_a::<T>())
+    fn holds<T: 'static>(&self) -> bool {
+        self.contents.type_id == TypeId::of::<T>()
     }
 
     /// # Safety

@@ -3,9 +3,9 @@
 use std::mem::ManuallyDrop;
 use std::task::Waker;
 
-use super::state::{ABANDONED, EXPIRED, FINISHED, STARTED};
-use super::{Share, Spare, Ticket};
-use crate::queue::sync::atomic::Ordering::Acquire;
+use super::state::{ABANDONED, EXPIRED, FINISHED, HAS_WAKER, STARTED};
+use super::{Callee, Share, Spare, Ticket};
+use crate::queue::sync::atomic::Ordering::{Acquire, Release};
 
 /// The side that waits for the reply. Dropping it cancels the call.
 pub struct Caller<T: Default>(pub(super) Share<T>);
@@ -49,6 +49,31 @@ impl<T: Default> Caller<T> {
                 Err(actual) => state = actual,
             }
         }
+    }
+
+    /// Ends a call whose two halves have come back to one place, with no reply and no exchange.
+    ///
+    /// # Panics
+    ///
+    /// If `callee` belongs to another call, or this half has a waker.
+    #[inline]
+    pub fn reclaim(self, callee: Callee<T>) -> Spare<T> {
+        let word = &self.0.slot().state.word;
+        let state = word.load(Acquire);
+        assert!(self.0.0 == callee.0.0 && state & HAS_WAKER == 0);
+        // Only the sweeper could still change the word. With no waker to take, it has nothing to
+        // lose by being overwritten. Release pairs with a ticket's load.
+        word.store(state | FINISHED, Release);
+        std::mem::forget(callee);
+        Spare(Share(ManuallyDrop::new(self).0.0))
+    }
+
+    /// Whether a poll with `waker` would find nothing new and change nothing.
+    #[inline]
+    pub fn will_wake(&self, waker: &Waker) -> bool {
+        let state = &self.0.slot().state;
+        // Whoever finishes or expires the call takes the waker.
+        state.word.load(Acquire) & HAS_WAKER != 0 && state.holds(waker)
     }
 
     /// Whether the next poll will find the callee finished.

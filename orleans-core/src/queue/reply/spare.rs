@@ -8,7 +8,7 @@ use std::task::Waker;
 use tokio::sync::Notify;
 
 use super::deadline::DeadlineWord;
-use super::state::{GENERATION, GENERATION_ONE, HAS_WAKER, State, UNATTENDED};
+use super::state::{GENERATION, GENERATION_ONE, HAS_WAKER, STARTED, State, UNATTENDED};
 use super::{Callee, Caller, Deadline, ReplySlot, Share};
 use crate::queue::sync::UnsafeCell;
 use crate::queue::sync::atomic::AtomicPtr;
@@ -45,6 +45,13 @@ impl<T: Default> Spare<T> {
             HAS_WAKER
         });
         let callee = self.begin(deadline, flags);
+        (Caller(Share(callee.0.0)), callee)
+    }
+
+    /// Starts a call whose method the caller is about to run itself.
+    #[inline]
+    pub fn open_started(self, deadline: Deadline) -> (Caller<T>, Callee<T>) {
+        let callee = self.begin(deadline, STARTED);
         (Caller(Share(callee.0.0)), callee)
     }
 

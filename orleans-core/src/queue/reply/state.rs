@@ -91,7 +91,7 @@ impl State {
     }
 
     #[inline]
-    fn holds(&self, waker: &Waker) -> bool {
+    pub(super) fn holds(&self, waker: &Waker) -> bool {
         ptr::eq(self.waker_data.load(Relaxed), waker.data())
             && ptr::eq(self.waker_vtable.load(Relaxed), waker.vtable())
     }

@@ -3,6 +3,7 @@
 mod examine;
 mod handoff;
 mod lifecycle;
+mod quick;
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -12,40 +13,16 @@ use orleans_core::{Error, ErrorKind};
 use tokio::task::coop;
 
 pub(crate) use self::lifecycle::too_many_activations;
+pub(crate) use self::quick::{run, run_directly};
 use super::turn::{Ended, Purpose, TurnInfo};
-use super::{Access, Activation, Backlog, Stop, TurnCell, TurnFuture, hold};
+use super::{Access, Activation, Backlog, Launch, Stop, TurnCell, TurnFuture, hold};
 use crate::DeactivationReason;
 use crate::cluster::Gate;
 use crate::dispatch::{Admission, Body, Envelope, Host, Ledger, Letter, Phase, Request, Slot};
 use crate::grain::GrainType;
-use crate::interface::{Method, Parcel, Reply};
+use crate::interface::Reply;
 use crate::observe::{self, Surround};
 use crate::state::vet_reply;
-
-/// Runs an activation that was on the IO queue, for at most `quota` turns. Gives how many it began.
-#[inline]
-pub(crate) fn run(slot: &Arc<Slot>, quota: usize) -> usize {
-    let (mut claim, mail) = slot.mailbox.enter();
-    let mut run = Run::new(slot, &mut claim, mail.letters, quota);
-    if mail.woken {
-        run.resume_turns();
-    }
-    run.finish(claim);
-    run.begun
-}
-
-/// Runs one call on the caller's thread. Anything more goes on through the IO queue.
-#[inline]
-pub(crate) fn run_directly(
-    slot: &Arc<Slot>,
-    mut claim: Claim<'_, Letter, Activation>,
-    call: Envelope,
-) {
-    let quota = usize::from(claim.turns.has_instance() && slot.life.requested_stop().is_none());
-    let mut letters = Letters::default();
-    letters.push_back(call.0);
-    Run::new(slot, &mut claim, letters, quota).finish(claim);
-}
 
 /// Holds the activation's state while it runs. That keeps the runner off the cache line that
 /// callers are writing to.
@@ -170,7 +147,6 @@ impl<'a> Run<'a> {
 
     #[inline]
     fn has_quota(&self) -> bool {
-        let may_go_on = || coop::has_budget_remaining() && !crate::dispatch::must_give_way();
         self.begun < self.quota && (self.begun == 0 || may_go_on())
     }
 
@@ -223,27 +199,22 @@ impl<'a> Run<'a> {
         else {
             return self.start_job(envelope);
         };
-        let mut info = TurnInfo::new(envelope, method.name, method.exclusive, Purpose::Call);
-        info.method = u16::try_from(method.index).unwrap_or(u16::MAX);
-        if self.is_observed {
-            return self.begin_observed(info, method, arguments);
-        }
+        let surround = self
+            .is_observed
+            .then(|| Surround::new(self.slot, method, &envelope));
         let call = self.grain_type.call;
-        self.begin(info, |grain| call(grain, method.index, arguments));
+        self.begin(TurnInfo::of_call(envelope, method), |grain| {
+            let turn = Launch::unpolled(|launch| call(grain, method.index, arguments, launch));
+            match surround {
+                None => turn,
+                Some(surround) => surround.wrap(turn),
+            }
+        });
     }
 
     #[inline(never)]
     fn start_out_of_line(&mut self, envelope: Envelope) {
         self.start(envelope);
-    }
-
-    #[inline(never)]
-    fn begin_observed(&mut self, info: TurnInfo, method: &'static Method, arguments: Parcel) {
-        let surround = Surround::new(self.slot, method, &info.envelope);
-        let call = self.grain_type.call;
-        self.begin(info, |grain| {
-            surround.wrap(call(grain, method.index, arguments))
-        });
     }
 
     #[inline(never)]
@@ -402,6 +373,12 @@ impl<'a> Run<'a> {
             tracing::warn!(grain = %self.slot, turn, %error, "a turn with no caller failed");
         }
     }
+}
+
+/// Whether this thread may follow one turn with another.
+#[inline]
+fn may_go_on() -> bool {
+    coop::has_budget_remaining() && !crate::dispatch::must_give_way()
 }
 
 /// Whether a letter needs the grain to itself, or `None` if it needs no turn at all.

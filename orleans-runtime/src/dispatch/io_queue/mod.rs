@@ -174,12 +174,12 @@ impl IoQueue {
 
     /// Runs a turn on the caller's thread, in the watchdog's sight.
     #[inline(always)]
-    pub(super) fn run_direct_turn(&self, thread: &ThreadCounts, run: impl FnOnce()) {
+    pub(super) fn run_direct_turn<T>(&self, thread: &ThreadCounts, run: impl FnOnce() -> T) -> T {
         thread.count_direct_turn();
         thread.count(|| {
             self.watchdog.alert();
-            run();
-        });
+            run()
+        })
     }
 
     /// Ends the lanes' tasks. The silo must have stopped, so that a run only drops things.

@@ -62,10 +62,11 @@ impl ThreadCounts {
     }
 
     #[inline(always)]
-    pub(super) fn count(&self, run: impl FnOnce()) {
+    pub(super) fn count<T>(&self, run: impl FnOnce() -> T) -> T {
         increment(&self.began);
-        run();
+        let result = run();
         increment(&self.returned);
+        result
     }
 
     #[inline]

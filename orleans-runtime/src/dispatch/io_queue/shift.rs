@@ -167,7 +167,7 @@ fn run_batch(
             break;
         }
         // The clock costs a good part of an empty turn, so it is read less and less often.
-        if time_each || items.is_power_of_two() {
+        if time_each || is_checkpoint(items) {
             let before = std::mem::replace(&mut elapsed, began.elapsed());
             if (time_each || items == 1) && elapsed - before >= SLOW_RUN {
                 slot.set_slow(true);
@@ -175,10 +175,15 @@ fn run_batch(
         }
     }
     station.work_items.fetch_add(items, Relaxed);
-    if time_each || items.is_power_of_two() {
+    if time_each || is_checkpoint(items) {
         return elapsed;
     }
     began.elapsed()
+}
+
+/// Whether `items` is a power of four.
+fn is_checkpoint(items: u64) -> bool {
+    items.is_power_of_two() && items.trailing_zeros().is_multiple_of(2)
 }
 
 /// Gives a slow activation one turn in a task of its own, which any worker can take.
