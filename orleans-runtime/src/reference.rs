@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::Call;
 use crate::dispatch::{Hub, Slot};
-use crate::interface::{Failure, Interface, Parcel, Reply, Value};
+use crate::interface::{Failure, Interface, Reply, Value};
 
 /// A handle for calling one grain, wherever it is and whether or not it is active.
 ///
@@ -77,7 +77,7 @@ impl<K: Key> Reference<K> {
     ) -> Call<T, E> {
         let method = &interface.methods[index];
         match self.slot.get() {
-            Some(slot) => Call::new(slot, method, Parcel::new(arguments), Reply::into_result),
+            Some(slot) => Call::new(slot, method, arguments, Reply::into_result),
             None => Call::detached(&self.text(interface), method, Reply::into_result),
         }
     }

@@ -36,6 +36,8 @@ impl<T: Default> Letters<T> {
         while let Some(letter) = NonNull::new(newest) {
             // SAFETY: the caller owns the letter.
             let next = unsafe { &letter.as_ref().next };
+            // SAFETY: as above.
+            unsafe { letter.as_ref() }.prefetch();
             // Its producer may have read this address while an earlier cell lived there.
             newest = ptr::with_exposed_provenance_mut(next.load(Relaxed).addr());
             next.store(letters.first, Relaxed);

@@ -41,6 +41,8 @@ pub struct Mailbox<T: Default, S> {
     /// The newest letter, which links to the older ones, with the flags in its low bits.
     /// All zeroes means idle: no mail and no unfinished turn.
     word: AtomicPtr<ReplySlot<T>>,
+    /// The letter that came with a claim that is being handed over, and otherwise null.
+    handed: AtomicPtr<ReplySlot<T>>,
     guarded: UnsafeCell<S>,
     owns: PhantomData<Callee<T>>,
 }
@@ -81,6 +83,7 @@ impl<T: Default, S> Mailbox<T, S> {
     pub fn new(guarded: S) -> Self {
         Self {
             word: AtomicPtr::new(ptr::null_mut()),
+            handed: AtomicPtr::new(ptr::null_mut()),
             guarded: UnsafeCell::new(guarded),
             owns: PhantomData,
         }
@@ -161,6 +164,23 @@ impl<T: Default, S> Mailbox<T, S> {
         (Claim(self, PhantomData), mail)
     }
 
+    /// Takes up the claim and the letter that were [handed over](Claim::hand_over), if they were.
+    /// Otherwise the activation must be [entered](Self::enter).
+    ///
+    /// # Safety
+    ///
+    /// Only the thread that a [`Duty::Schedule`] of this mailbox has reached may call this, once.
+    #[inline]
+    pub unsafe fn take_up(&self) -> Option<(Claim<'_, T, S>, Callee<T>)> {
+        // Whatever carried the duty here has also published these plain stores.
+        let letter = NonNull::new(self.handed.load(Relaxed))?;
+        self.handed.store(ptr::null_mut(), Relaxed);
+        // SAFETY: `hand_over` gave up the letter, and nobody else can be here.
+        Some((Claim(self, PhantomData), unsafe {
+            Callee::from_raw(letter)
+        }))
+    }
+
     /// Begins to run the activation if it is idle.
     #[inline]
     pub fn try_claim(&self) -> Option<Claim<'_, T, S>> {
@@ -185,6 +205,8 @@ impl<T: Default, S> Mailbox<T, S> {
 
 impl<T: Default, S> Drop for Mailbox<T, S> {
     fn drop(&mut self) {
+        // SAFETY: nobody else can reach the mailbox.
+        drop(unsafe { self.take_up() });
         if !without_flags(self.word.load(Relaxed)).is_null() {
             drop(self.take_all());
         }
@@ -224,6 +246,14 @@ impl<T: Default, S> Claim<'_, T, S> {
             Ok(_) => Ok(()),
             Err(_) => Err(self),
         }
+    }
+
+    /// Passes the claim, with `letter`, to whoever takes the activation off the IO queue. That saves
+    /// them an exchange. Letters that are posted meanwhile come after this one.
+    #[inline]
+    pub fn hand_over(self, letter: Callee<T>) -> Duty {
+        self.0.handed.store(letter.into_raw().as_ptr(), Relaxed);
+        Duty::Schedule
     }
 
     /// Stops running but stays scheduled, to let other activations have a turn.

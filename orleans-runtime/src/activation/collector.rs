@@ -14,20 +14,18 @@ use crate::grain::GrainType;
 /// and forgets the slots that nobody needs. It sets no timer while the silo has no activation.
 pub(crate) async fn collect_idle(host: &Host, grain_type: &GrainType) {
     let period = grain_type.options.idle_after / u32::from(IDLE_SWEEPS - 1);
-    let is_due = |slot: &Slot| {
-        slot.life.note_sweep();
-        slot.life.is_active() && slot.life.is_collectable()
-    };
+    let mut found_active = false;
     loop {
-        poll_fn(|cx| {
-            grain_type.collector.register(cx.waker());
-            match host.activations.load(SeqCst) {
-                0 => Poll::Pending,
-                _ => Poll::Ready(()),
-            }
-        })
-        .await;
+        // Grains that the last sweep found may have gone since, and left their slots to purge.
+        if !std::mem::take(&mut found_active) {
+            any_activation(host, grain_type).await;
+        }
         tokio::time::sleep(period).await;
+        let is_due = |slot: &Slot| {
+            slot.life.note_sweep();
+            found_active |= slot.life.is_active();
+            slot.life.is_active() && slot.life.is_collectable()
+        };
         let catalog = &grain_type.catalog;
         for (due, ()) in catalog.select(is_due).zip(catalog.purge()) {
             // The activation decides for itself, since a call may be on its way.
@@ -35,6 +33,17 @@ pub(crate) async fn collect_idle(host: &Host, grain_type: &GrainType) {
             coop::consume_budget().await;
         }
     }
+}
+
+async fn any_activation(host: &Host, grain_type: &GrainType) {
+    poll_fn(|cx| {
+        grain_type.collector.register(cx.waker());
+        match host.activations.load(SeqCst) {
+            0 => Poll::Pending,
+            _ => Poll::Ready(()),
+        }
+    })
+    .await;
 }
 
 /// Says that a silo which had no activation has one now.

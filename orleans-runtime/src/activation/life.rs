@@ -38,10 +38,8 @@ const GENERATION_ONE: u32 = 1 << 4;
 pub(super) const IDLE_SWEEPS: u8 = 5;
 
 #[derive(Default)]
-#[repr(C)] // What each turn writes comes last; see `Slot`.
+#[repr(C)] // What turns never touch comes last; see `Slot`.
 pub(crate) struct Life {
-    /// Made when first needed, since most grains have no timer, stream or lease on life.
-    ties: OnceLock<Box<Mutex<Ties>>>,
     /// How many counted letters have left the mailbox.
     pub(crate) departed: AtomicU32,
     word: AtomicU32,
@@ -55,6 +53,8 @@ pub(crate) struct Life {
     pub(crate) is_inspection_due: AtomicBool,
     /// A count of polls in the high half, and the index of the last method polled in the low.
     last_poll: AtomicU32,
+    /// Made when first needed, since most grains have no timer, stream or lease on life.
+    ties: OnceLock<Box<Mutex<Ties>>>,
 }
 
 /// What is tied to the current instance.
@@ -139,7 +139,9 @@ impl Life {
 
     #[inline]
     pub(super) fn note_use(&self) {
-        self.idle_sweeps.store(0, Relaxed);
+        if self.idle_sweeps.load(Relaxed) != 0 {
+            self.idle_sweeps.store(0, Relaxed);
+        }
     }
 
     /// Counts one sweep of the collector.

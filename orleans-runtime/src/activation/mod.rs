@@ -15,6 +15,7 @@ mod turn_future;
 
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 
 use orleans_core::{Error, ErrorKind, Outcome};
 
@@ -23,12 +24,13 @@ pub(crate) use self::chain::Waiter;
 pub(crate) use self::collector::collect_idle;
 pub(crate) use self::deadlock::{Detector, detect_deadlocks};
 pub(crate) use self::life::{Generation, Life, Stop};
-pub(crate) use self::run::{run, run_directly, too_many_activations};
+pub(crate) use self::run::{hand_over, run, run_directly, too_many_activations};
 pub(crate) use self::turn::{Job, Running};
 pub use self::turn_cell::Access;
 use self::turn_cell::TurnCell;
 pub(crate) use self::turn_cell::{Instance, with_running};
 pub use self::turn_future::{Launch, TurnFuture};
+use crate::dispatch::Slot;
 
 /// The state that a mailbox's claim guards.
 #[derive(Default)]
@@ -36,6 +38,9 @@ pub(crate) struct Activation {
     turns: TurnCell,
     /// Calls that have left the mailbox but could not start yet.
     waiting: Option<Box<Examined>>,
+    /// The reference that the IO queue last held, kept for its next time there. It is a cycle, so
+    /// only the short way through a run leaves one, and any other run drops it.
+    queue_reference: Option<Arc<Slot>>,
 }
 
 /// Runs users' code, such as a destructor, whose panic must not reach the lane.

@@ -58,15 +58,17 @@ impl<T, E> Call<T, E> {
     pub(crate) fn new(
         target: &Arc<Slot>,
         method: &'static Method,
-        arguments: Parcel,
+        arguments: impl Send + 'static,
         restore_type: fn(Reply) -> Result<T, E>,
     ) -> Self {
         let mut cell = target.ledger().cell();
-        cell.set_body(Body::Request(Request {
-            method,
-            arguments,
-            one_way: false,
-        }));
+        cell.set_body_with(|| {
+            Body::Request(Request {
+                method,
+                arguments: Parcel::new(arguments),
+                one_way: false,
+            })
+        });
         let deadline = with_running(|running| match running {
             None => Deadline::Unstamped,
             Some(running) => inherit(running, target, &mut cell),

@@ -45,15 +45,28 @@ impl Slot {
     ) -> Option<Parcel> {
         let is_one_way = matches!(&cell.body, Body::Request(request) if request.one_way);
         if let Some(home @ (host, grain_type)) = self.home()
-            && grain_type.options.direct_turns
             && !is_one_way
             && host.phase() == Phase::Serving
+            && host.cluster.is_none()
+            && self.mailbox.is_idle()
             && self.life.is_active()
-            && let Some(thread) = host.io_queue.permit_direct_turn()
             && let Some(claim) = self.mailbox.try_claim()
         {
-            let run = || activation::run_directly(self, home, claim, (cell, deadline), sent);
-            return host.io_queue.run_direct_turn(thread, run);
+            if grain_type.options.direct_turns
+                && let Some(thread) = host.io_queue.permit_direct_turn()
+            {
+                let run = || activation::run_directly(self, home, claim, (cell, deadline), sent);
+                return host.io_queue.run_direct_turn(thread, run);
+            }
+            // With nothing ahead of it and all of the default timeout to go, it counts as started.
+            let (caller, call) = match deadline {
+                Deadline::Unstamped => cell.open_started(deadline, Some(waker.clone())),
+                Deadline::At(_) => cell.open(deadline, Some(waker.clone())),
+            };
+            self.ledger().announce(deadline);
+            *sent = Some(caller);
+            activation::hand_over(self, host, claim, Envelope(call));
+            return None;
         }
         // A one-way call is most often accepted at once, and then needs no waker.
         let (caller, envelope) = self.open(cell, deadline, (!is_one_way).then_some(waker));

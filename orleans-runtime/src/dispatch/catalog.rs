@@ -59,7 +59,12 @@ impl Catalog {
         let hash = self.hasher.hash_one((key, worker));
         // The table itself uses the lowest and the highest bits.
         let mut stripe = self.stripes[(hash >> 40) as usize % STRIPES].lock();
-        let is_wanted = |(_, slot): &(u64, Arc<Slot>)| slot.is(key, worker);
+        let is_wanted = |(its_hash, slot): &(u64, Arc<Slot>)| {
+            *its_hash == hash && {
+                Slot::prefetch(slot);
+                slot.is(key, worker)
+            }
+        };
         if let Some((_, slot)) = stripe.slots.find(hash, is_wanted) {
             return slot.clone();
         }

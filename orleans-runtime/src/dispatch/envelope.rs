@@ -51,10 +51,16 @@ impl Letter {
     /// Like an assignment, but quick when the old body is empty, and safe from its destructor.
     #[inline(always)]
     pub(crate) fn set_body(&mut self, body: Body) {
+        self.set_body_with(|| body);
+    }
+
+    /// The same for a body that can be made in place.
+    #[inline(always)]
+    pub(crate) fn set_body_with(&mut self, body: impl FnOnce() -> Body) {
         if !matches!(self.body, Body::Empty) {
             self.drop_body();
         }
-        mem::forget(mem::replace(&mut self.body, body));
+        mem::forget(mem::replace(&mut self.body, body()));
     }
 
     #[cold]
@@ -64,7 +70,7 @@ impl Letter {
     }
 
     /// Makes it as new, touching only what was used.
-    #[inline]
+    #[inline(always)]
     pub(super) fn clear(&mut self) {
         self.set_body(Body::Empty);
         self.headers = Headers::default();

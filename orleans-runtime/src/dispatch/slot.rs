@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, fence};
 
 use futures::task::ArcWake;
 use orleans_core::Error;
-use orleans_core::queue::{Duty, Mailbox};
+use orleans_core::queue::{Duty, Mailbox, prefetch};
 use smallvec::SmallVec;
 
 use super::occupancy::Arrivals;
@@ -22,8 +22,8 @@ use crate::interface::{Interface, Method};
 /// If the interface is hosted here, the slot is in the catalog and its mailbox is in use.
 /// Otherwise it only names the grain to the router.
 ///
-/// The fields' order matters to a busy grain. What callers touch comes first, and what each turn
-/// writes is at least a cache line further on.
+/// The fields' order keeps cores off each other's cache lines. What callers write comes first, what
+/// turns write comes later, and what calls don't touch is last, beside the next slot in memory.
 #[repr(C)]
 pub(crate) struct Slot {
     hub: Arc<Hub>,
@@ -38,8 +38,8 @@ pub(crate) struct Slot {
     pub(crate) key_hash: KeyHash,
     pub(super) arrivals: Arrivals,
     pub(crate) mailbox: Mailbox<Letter, Activation>,
-    key: SmallVec<[u8; 16]>,
     pub(crate) life: Life,
+    key: SmallVec<[u8; 16]>,
 }
 
 impl Slot {
@@ -109,6 +109,16 @@ impl Slot {
         *self.key == *key && self.worker == worker
     }
 
+    /// Fetches all of it at once, since a call is about to touch all of it.
+    #[inline]
+    pub(super) fn prefetch(this: &Arc<Self>) {
+        // The `Arc`'s counts lie just before it.
+        let start = Arc::as_ptr(this).wrapping_byte_sub(16);
+        for offset in (0..size_of::<Self>() + 64).step_by(64) {
+            prefetch(start.wrapping_byte_add(offset));
+        }
+    }
+
     /// Whether only the catalog knows of it, and it holds nothing.
     pub(super) fn is_unused(this: &Arc<Self>) -> bool {
         if Arc::strong_count(this) > 1 {
@@ -138,7 +148,7 @@ impl Slot {
         if duty == Duty::Schedule
             && let Some(host) = &self.hub.host
         {
-            host.io_queue.push(self.clone());
+            host.io_queue.push(self.clone(), duty);
         }
     }
 

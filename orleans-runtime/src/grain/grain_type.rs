@@ -12,7 +12,7 @@ use orleans_core::{Error, ErrorKind, Outcome, Result};
 use super::{Context, DeactivationReason, Grain, GrainOptions};
 use crate::activation::{Access, Generation, Instance, Launch, TurnFuture};
 use crate::dispatch::{Catalog, Hub, Slot};
-use crate::interface::{Dispatch, Interface, Invocation, Parcel, Reply};
+use crate::interface::{Borrowed, Dispatch, Interface, Invocation, Method, Parcel, Reply};
 use crate::observe::MethodCounters;
 use crate::{GrainRef, Reminder};
 
@@ -28,8 +28,10 @@ pub(crate) struct GrainType {
     pub(crate) counters: OnceLock<Box<[MethodCounters]>>,
     /// Its reply is a `Box<Instance>`.
     pub(crate) activate: fn(&Arc<Slot>, Generation, Duration) -> TurnFuture<'static>,
-    /// Launches the method at an index.
-    pub(crate) call: for<'a> fn(Access<'a>, usize, Parcel, &mut Launch<'a, '_>) -> Option<Parcel>,
+    /// They launch the method at an index. There are two so that the arguments fit in registers.
+    call_exclusive:
+        for<'a> fn(&'a mut Instance, usize, Parcel, &mut Launch<'a, '_>) -> Option<Parcel>,
+    call_shared: for<'a> fn(&'a Instance, usize, Parcel, &mut Launch<'a, '_>) -> Option<Parcel>,
     pub(crate) remind: fn(Access<'_>, Reminder) -> TurnFuture<'_>,
     pub(crate) deactivate: fn(Access<'_>, DeactivationReason, Duration) -> TurnFuture<'_>,
 }
@@ -44,7 +46,12 @@ impl GrainType {
             collector: AtomicWaker::new(),
             counters: OnceLock::new(),
             activate: activate::<G>,
-            call: |grain, method, arguments, launch| {
+            call_exclusive: |grain, method, arguments, launch| {
+                let grain = Borrowed::Exclusive(Access::Exclusive(grain).exclusive());
+                G::Ref::dispatch(Invocation::new(grain, method, arguments, launch))
+            },
+            call_shared: |grain, method, arguments, launch| {
+                let grain = Borrowed::Shared(Access::Shared(grain).shared());
                 G::Ref::dispatch(Invocation::new(grain, method, arguments, launch))
             },
             remind: remind::<G>,
@@ -55,6 +62,24 @@ impl GrainType {
     /// Counts each method's calls from now on.
     pub(crate) fn count_methods(&self) {
         (self.counters).get_or_init(|| MethodCounters::for_methods_of(self.interface));
+    }
+
+    /// Launches a method, and gives its value if it returned at once.
+    #[inline(always)]
+    pub(crate) fn call<'a>(
+        &self,
+        grain: Access<'a>,
+        method: &Method,
+        arguments: Parcel,
+        launch: &mut Launch<'a, '_>,
+    ) -> Option<Parcel> {
+        match grain {
+            Access::Exclusive(grain) => {
+                (self.call_exclusive)(grain, method.index, arguments, launch)
+            }
+            Access::Shared(grain) => (self.call_shared)(grain, method.index, arguments, launch),
+            Access::None => unreachable!("a method starts only on an instance"),
+        }
     }
 
     /// The slot for a key of at most the longest length, in its one spelling.

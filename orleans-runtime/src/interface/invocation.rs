@@ -5,7 +5,7 @@ use orleans_core::{Error, ErrorKind, Result};
 
 use super::{Failure, Parcel, Reply, Value};
 use crate::GrainRef;
-use crate::activation::{Access, Launch};
+use crate::activation::Launch;
 
 /// Implemented by a reference for every grain that implements its interface.
 #[diagnostic::on_unimplemented(
@@ -37,19 +37,23 @@ impl<T, E> Fallible<T, E> for Result<T, E> {
     }
 }
 
+pub(crate) enum Borrowed<'a, G> {
+    Exclusive(&'a mut G),
+    Shared(&'a G),
+}
+
 /// A call that is about to start on a `G`.
 pub struct Invocation<'a, 'l, 'w, G> {
     launch: &'l mut Launch<'a, 'w>,
-    grain: Access<'a>,
+    grain: Borrowed<'a, G>,
     method: usize,
     arguments: Parcel,
-    grain_type: std::marker::PhantomData<&'a mut G>,
 }
 
 impl<'a, 'l, 'w, G: 'static> Invocation<'a, 'l, 'w, G> {
     #[inline(always)]
     pub(crate) fn new(
-        grain: Access<'a>,
+        grain: Borrowed<'a, G>,
         method: usize,
         arguments: Parcel,
         launch: &'l mut Launch<'a, 'w>,
@@ -59,7 +63,6 @@ impl<'a, 'l, 'w, G: 'static> Invocation<'a, 'l, 'w, G> {
             grain,
             method,
             arguments,
-            grain_type: std::marker::PhantomData,
         }
     }
 
@@ -78,7 +81,10 @@ impl<'a, 'l, 'w, G: 'static> Invocation<'a, 'l, 'w, G> {
     where
         F: Future<Output = Result<T, E>> + Send + 'a,
     {
-        begin(self.launch, self.grain.exclusive(), self.arguments, method)
+        match self.grain {
+            Borrowed::Exclusive(grain) => begin(self.launch, grain, self.arguments, method),
+            Borrowed::Shared(_) => self.unknown(),
+        }
     }
 
     /// Runs a `&self` method.
@@ -90,7 +96,10 @@ impl<'a, 'l, 'w, G: 'static> Invocation<'a, 'l, 'w, G> {
     where
         F: Future<Output = Result<T, E>> + Send + 'a,
     {
-        begin(self.launch, self.grain.shared(), self.arguments, method)
+        match self.grain {
+            Borrowed::Shared(grain) => begin(self.launch, grain, self.arguments, method),
+            Borrowed::Exclusive(_) => self.unknown(),
+        }
     }
 
     /// Fails the call, whose method is not in the interface.

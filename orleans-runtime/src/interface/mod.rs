@@ -9,6 +9,7 @@ use orleans_core::{Error, ErrorKind, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+pub(crate) use self::invocation::Borrowed;
 pub use self::invocation::{Dispatch, Fallible, Invocation};
 pub(crate) use self::parcel::Codec;
 pub use self::parcel::Parcel;

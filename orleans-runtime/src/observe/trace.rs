@@ -7,7 +7,7 @@ use crate::dispatch::Slot;
 
 const HEADER: &str = "traceparent";
 
-#[inline]
+#[inline(always)]
 pub(super) fn is_enabled() -> bool {
     tracing::span_enabled!(target: "orleans::turn", Level::DEBUG)
 }

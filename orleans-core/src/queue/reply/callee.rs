@@ -28,6 +28,10 @@ impl<T: Default> Callee<T> {
         let start = |state| (state & CANCELLED == 0).then_some(state | STARTED);
         // The flag guards no data, and the word's own order settles a race with expiry.
         let state = &self.0.slot().state.word;
+        let seen = state.load(Relaxed);
+        if seen & STARTED != 0 {
+            return seen & CANCELLED == 0;
+        }
         state.fetch_update(Relaxed, Relaxed, start).is_ok()
     }
 

@@ -34,18 +34,22 @@ pub use ticket::Ticket;
 
 use self::deadline::DeadlineWord;
 use self::state::{EXPIRED, State, is_awaited};
+use super::prefetch;
 use super::sync::UnsafeCell;
 use super::sync::atomic::AtomicPtr;
 use super::sync::atomic::Ordering::Acquire;
 
 /// The cell itself, as bystanders see it.
-#[repr(align(16))] // The mailbox keeps four flags in the low bits of a pointer to it.
+// The mailbox keeps four flags in the low bits of a pointer to it. What calls seldom touch is last,
+// beside the next cell in memory, which another core may be using.
+#[repr(C, align(16))]
 pub struct ReplySlot<T> {
     state: State,
     deadline: DeadlineWord,
     pub(super) next: AtomicPtr<Self>,
     value: UnsafeCell<T>,
     cancellation: Notify,
+    _apart: [usize; 2],
 }
 
 // SAFETY: a shared reference gives no access to `value`; see "Who may touch what".
@@ -64,6 +68,14 @@ pub enum Sweep {
 }
 
 impl<T> ReplySlot<T> {
+    /// Starts to fetch what answering the call will touch, which another core may have written.
+    #[inline]
+    pub(super) fn prefetch(&self) {
+        prefetch(std::ptr::from_ref(&self.value));
+        prefetch(std::ptr::from_ref(&self.value).wrapping_byte_add(64));
+        prefetch(self.state.waker_address());
+    }
+
     /// Expires the call in this cell if its deadline is not after `now`.
     ///
     /// An unstamped deadline is fixed at `default` first.

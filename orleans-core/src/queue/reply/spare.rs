@@ -26,6 +26,7 @@ impl<T: Default> Spare<T> {
             next: AtomicPtr::new(ptr::null_mut()),
             value: UnsafeCell::new(value),
             cancellation: Notify::new(),
+            _apart: [0; 2],
         });
         // SAFETY: `Arc::into_raw` never gives null.
         let slot = unsafe { NonNull::new_unchecked(Arc::into_raw(slot).cast_mut()) };
@@ -40,18 +41,27 @@ impl<T: Default> Spare<T> {
     /// Starts a call. `waker` is woken when it finishes or expires.
     #[inline]
     pub fn open(self, deadline: Deadline, waker: Option<Waker>) -> (Caller<T>, Callee<T>) {
-        let flags = waker.map_or(0, |waker| {
-            let _ = self.0.slot().state.store_waker(waker);
-            HAS_WAKER
-        });
-        let callee = self.begin(deadline, flags);
-        (Caller(Share(callee.0.0)), callee)
+        self.open_with(deadline, waker, 0)
     }
 
-    /// Starts a call whose method the caller is about to run itself.
+    /// The same for a call that is about to run, which spares its callee an exchange.
     #[inline]
-    pub fn open_started(self, deadline: Deadline) -> (Caller<T>, Callee<T>) {
-        let callee = self.begin(deadline, STARTED);
+    pub fn open_started(self, deadline: Deadline, waker: Option<Waker>) -> (Caller<T>, Callee<T>) {
+        self.open_with(deadline, waker, STARTED)
+    }
+
+    #[inline]
+    fn open_with(
+        self,
+        deadline: Deadline,
+        waker: Option<Waker>,
+        mut flags: u64,
+    ) -> (Caller<T>, Callee<T>) {
+        if let Some(waker) = waker {
+            let _ = self.0.slot().state.store_waker(waker);
+            flags |= HAS_WAKER;
+        }
+        let callee = self.begin(deadline, flags);
         (Caller(Share(callee.0.0)), callee)
     }
 

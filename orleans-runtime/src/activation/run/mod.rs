@@ -13,7 +13,7 @@ use orleans_core::{Error, ErrorKind};
 use tokio::task::coop;
 
 pub(crate) use self::lifecycle::too_many_activations;
-pub(crate) use self::quick::{run, run_directly};
+pub(crate) use self::quick::{hand_over, run, run_directly};
 use super::turn::{Ended, Purpose, TurnInfo};
 use super::{Access, Activation, Backlog, Launch, Stop, TurnCell, TurnFuture, hold};
 use crate::DeactivationReason;
@@ -68,6 +68,7 @@ impl<'a> Run<'a> {
         quota: usize,
     ) -> Self {
         let (host, grain_type) = slot.home().expect("only a hosted slot is scheduled");
+        state.queue_reference = None;
         Self {
             slot,
             host,
@@ -202,9 +203,9 @@ impl<'a> Run<'a> {
         let surround = self
             .is_observed
             .then(|| Surround::new(self.slot, method, &envelope));
-        let call = self.grain_type.call;
+        let grain_type = self.grain_type;
         self.begin(TurnInfo::of_call(envelope, method), |grain| {
-            let turn = Launch::unpolled(|launch| call(grain, method.index, arguments, launch));
+            let turn = Launch::unpolled(|launch| grain_type.call(grain, method, arguments, launch));
             match surround {
                 None => turn,
                 Some(surround) => surround.wrap(turn),

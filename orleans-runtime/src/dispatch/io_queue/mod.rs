@@ -17,7 +17,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use arc_swap::ArcSwapOption;
 use crossbeam_utils::CachePadded;
 use orleans_core::Result;
-use orleans_core::queue::{Contentions, Lane, Rouse};
+use orleans_core::queue::{Contentions, Duty, Lane, Rouse};
 use tokio::runtime::{Handle, RuntimeFlavor};
 use tokio::task::coop;
 
@@ -26,7 +26,7 @@ use self::outside::{Outside, ThreadCounts};
 use self::shift::Shift;
 use self::watchdog::Watchdog;
 use super::{Hub, Slot};
-use crate::{SiloConfig, Stats, activation};
+use crate::{SiloConfig, Stats};
 
 /// How many activations a lane's ring holds before it spills.
 const RING_CAPACITY: usize = 8192;
@@ -46,6 +46,16 @@ pub(crate) struct IoQueue {
     runtime: Handle,
     runtime_id: tokio::runtime::Id,
     contentions: Contentions,
+}
+
+/// An activation that has come off the queue and must now be run. There is one for each duty.
+pub(crate) struct Scheduled(Arc<Slot>);
+
+impl Scheduled {
+    #[inline]
+    pub(crate) fn into_slot(self) -> Arc<Slot> {
+        self.0
+    }
 }
 
 /// A lane, the task that drains it, and its counters.
@@ -111,13 +121,15 @@ impl IoQueue {
 
     /// Queues an activation whose mailbox asked for it.
     #[inline]
-    pub(super) fn push(&self, slot: Arc<Slot>) {
-        self.push_to(self.own_station(), slot);
+    pub(crate) fn push(&self, slot: Arc<Slot>, duty: Duty) {
+        if duty == Duty::Schedule {
+            self.push_to(self.own_station(), Scheduled(slot));
+        }
     }
 
     #[inline]
-    fn push_to(&self, station: &Station, slot: Arc<Slot>) {
-        if station.lane.push(slot) == Rouse::Consumer {
+    fn push_to(&self, station: &Station, scheduled: Scheduled) {
+        if station.lane.push(scheduled.0) == Rouse::Consumer {
             station.wake();
             self.watchdog.alert();
         }
@@ -202,8 +214,8 @@ impl IoQueue {
             return;
         }
         while let Some(station) = self.stations.iter().find(|s| !s.lane.is_empty()) {
-            match station.lane.pop() {
-                Some(slot) => drop(activation::run(&slot, usize::MAX)),
+            match station.pop() {
+                Some(scheduled) => drop(shift::run_out_of_line(scheduled, usize::MAX, &|_| ())),
                 None => std::thread::yield_now(),
             }
         }
@@ -230,6 +242,11 @@ impl IoQueue {
 }
 
 impl Station {
+    #[inline]
+    fn pop(&self) -> Option<Scheduled> {
+        self.lane.pop().map(Scheduled)
+    }
+
     fn wake(&self) {
         if let Some(shift) = &*self.shift.load() {
             shift.wake();

@@ -10,13 +10,13 @@ use std::time::{Duration, Instant};
 use tokio::task::coop;
 
 use super::held_wakes::{self, HeldWakes, Holder, Woken};
-use super::{IoQueue, Slot, Station};
+use super::{IoQueue, Scheduled, Slot, Station};
 use crate::activation;
 
 /// How many turns a lane starts before it lets other tasks run.
-const BATCH_TURNS: usize = 128;
+const BATCH_TURNS: usize = 256;
 /// How many of them one activation may have.
-const ACTIVATION_TURNS: usize = 64;
+const ACTIVATION_TURNS: usize = 128;
 /// A batch that has taken this long ends, and what is left is worth sharing with another lane.
 const BATCH_TIME: Duration = Duration::from_micros(100);
 /// Batches that follow each other this closely show that the worker has a queue of callers.
@@ -152,33 +152,44 @@ fn run_batch(
     let mut turns = 0;
     // Turns share the task's cooperative budget. Once it is spent, more polls would be wasted.
     while turns < BATCH_TURNS && elapsed < BATCH_TIME && coop::has_budget_remaining() {
-        let Some(slot) = station.lane.pop() else {
+        let Some(scheduled) = station.pop() else {
             break;
         };
         items += 1;
-        if queue.may_detach && slot.is_slow.load(Relaxed) {
-            detach(queue, slot);
+        if queue.may_detach && scheduled.0.is_slow.load(Relaxed) {
+            detach(queue, scheduled);
             turns += 1;
             continue;
         }
-        turns += activation::run(&slot, ACTIVATION_TURNS).max(1);
-        if shift.is_relieved() {
-            slot.set_slow(true);
-            break;
-        }
-        // The clock costs a good part of an empty turn, so it is read less and less often.
-        if time_each || is_checkpoint(items) {
-            let before = std::mem::replace(&mut elapsed, began.elapsed());
-            if (time_each || items == 1) && elapsed - before >= SLOW_RUN {
+        let note_time = |slot: &Slot| {
+            if shift.is_relieved() {
                 slot.set_slow(true);
+                elapsed = BATCH_TIME;
+            } else if time_each || is_checkpoint(items) {
+                // The clock costs a good part of an empty turn, so it is read less and less often.
+                let before = std::mem::replace(&mut elapsed, began.elapsed());
+                if (time_each || items == 1) && elapsed - before >= SLOW_RUN {
+                    slot.set_slow(true);
+                }
             }
-        }
+        };
+        turns += activation::run(scheduled, ACTIVATION_TURNS, note_time).max(1);
     }
     station.work_items.fetch_add(items, Relaxed);
     if time_each || is_checkpoint(items) {
         return elapsed;
     }
     began.elapsed()
+}
+
+/// For the rare runs outside a batch, so that the code of a run is not copied for each.
+#[inline(never)]
+pub(super) fn run_out_of_line(
+    scheduled: Scheduled,
+    quota: usize,
+    afterwards: &dyn Fn(&Slot),
+) -> usize {
+    activation::run(scheduled, quota, afterwards)
 }
 
 /// Whether `items` is a power of four.
@@ -188,27 +199,30 @@ fn is_checkpoint(items: u64) -> bool {
 
 /// Gives a slow activation one turn in a task of its own, which any worker can take.
 #[cold]
-fn detach(queue: &Arc<IoQueue>, slot: Arc<Slot>) {
+fn detach(queue: &Arc<IoQueue>, scheduled: Scheduled) {
     /// Holds the activation's place on the queue, even if the runtime drops the task unpolled.
-    struct Detached(Arc<IoQueue>, Option<Arc<Slot>>);
+    struct Detached(Arc<IoQueue>, Option<Scheduled>);
 
     impl Drop for Detached {
         fn drop(&mut self) {
-            if let Some(slot) = self.1.take() {
-                self.0.push(slot);
+            if let Some(scheduled) = self.1.take() {
+                self.0.push_to(self.0.own_station(), scheduled);
             }
         }
     }
 
-    let mut detached = Detached(queue.clone(), Some(slot));
+    let mut detached = Detached(queue.clone(), Some(scheduled));
     queue.runtime.spawn(async move {
-        let Detached(queue, slot) = &mut detached;
-        let Some(slot) = slot.take() else { return };
+        let Detached(queue, scheduled) = &mut detached;
+        let Some(scheduled) = scheduled.take() else {
+            return;
+        };
         queue.outside.this_thread().count(|| {
             queue.watchdog.alert();
             let began = Instant::now();
-            activation::run(&slot, 1);
-            slot.set_slow(began.elapsed() >= SLOW_RUN);
+            run_out_of_line(scheduled, 1, &|slot| {
+                slot.set_slow(began.elapsed() >= SLOW_RUN)
+            });
         });
     });
     held_wakes::share_last_woken();
@@ -223,7 +237,7 @@ fn share_backlog(queue: &IoQueue, busy: &Station) {
         return;
     };
     let half = busy.lane.len().div_ceil(2);
-    for slot in std::iter::from_fn(|| busy.lane.pop()).take(half) {
-        queue.push_to(idle, slot);
+    for scheduled in std::iter::from_fn(|| busy.pop()).take(half) {
+        queue.push_to(idle, scheduled);
     }
 }
