@@ -185,9 +185,9 @@ impl<T: Default, S> Mailbox<T, S> {
     #[inline]
     pub fn try_claim(&self) -> Option<Claim<'_, T, S>> {
         let running = flags_only(SCHEDULED | RUNNING);
-        // Acquire pairs with `leave`, which publishes `guarded`.
+        // Acquire pairs with `leave`, which publishes `guarded`. SeqCst as in `link`.
         self.word
-            .compare_exchange(ptr::null_mut(), running, Acquire, Relaxed)
+            .compare_exchange(ptr::null_mut(), running, SeqCst, Relaxed)
             .ok()
             .map(|_| Claim(self, PhantomData))
     }

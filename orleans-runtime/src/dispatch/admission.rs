@@ -9,6 +9,7 @@ use orleans_core::{Error, ErrorKind, key};
 
 use super::{Admission, Body, Envelope, Host, Letter, Outgoing, Pending, Phase, Slot};
 use crate::activation::{self, Job};
+use crate::cluster::Gate;
 use crate::grain::GrainType;
 use crate::inspect;
 use crate::interface::{Method, Parcel};
@@ -44,10 +45,10 @@ impl Slot {
         sent: &mut Option<Caller<Letter>>,
     ) -> Option<Parcel> {
         let is_one_way = matches!(&cell.body, Body::Request(request) if request.one_way);
-        if let Some(home @ (host, grain_type)) = self.home()
+        if let Some((host, grain_type)) = self.home()
             && !is_one_way
             && host.phase() == Phase::Serving
-            && host.cluster.is_none()
+            && host.gate(grain_type, self).is_none_or(Gate::is_open)
             && self.mailbox.is_idle()
             && self.life.is_active()
             && let Some(claim) = self.mailbox.try_claim()
@@ -55,7 +56,7 @@ impl Slot {
             if grain_type.options.direct_turns
                 && let Some(thread) = host.io_queue.permit_direct_turn()
             {
-                let run = || activation::run_directly(self, home, claim, (cell, deadline), sent);
+                let run = || activation::run_directly(self, claim, cell, deadline, sent);
                 return host.io_queue.run_direct_turn(thread, run);
             }
             // With nothing ahead of it and all of the default timeout to go, it counts as started.
@@ -123,8 +124,7 @@ impl Slot {
 
     #[inline]
     fn deliver(self: &Arc<Self>, host: &Host, grain_type: &GrainType, envelope: Envelope) {
-        if let Some(cluster) = &host.cluster
-            && let Some(gate) = cluster.gate(grain_type, self.key_hash)
+        if let Some(gate) = host.gate(grain_type, self)
             && !gate.admits(&envelope)
         {
             return self.forward(envelope);

@@ -13,7 +13,7 @@ use orleans_core::{Error, ErrorKind, Result};
 
 use super::{Envelope, IoQueue, Ledger, Slot};
 use crate::activation::Detector;
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, Gate};
 use crate::grain::GrainType;
 use crate::inspect::Inspection;
 use crate::interface::Interface;
@@ -143,6 +143,12 @@ impl Host {
     #[inline]
     pub(crate) fn find(&self, interface: &str) -> Option<&GrainType> {
         Some(&self.types[*self.by_interface.get(interface)?])
+    }
+
+    /// The gate of a grain's shard, if the grain has one owner in a cluster.
+    #[inline]
+    pub(crate) fn gate(&self, of: &GrainType, slot: &Slot) -> Option<&Gate> {
+        self.cluster.as_ref()?.gate(of, slot.key_hash)
     }
 
     /// The error for a call to an interface that [`find`](Self::find) doesn't find.

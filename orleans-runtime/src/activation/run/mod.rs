@@ -74,7 +74,7 @@ impl<'a> Run<'a> {
             host,
             ledger: slot.ledger(),
             grain_type,
-            gate: (host.cluster.as_ref()).and_then(|it| it.gate(grain_type, slot.key_hash)),
+            gate: host.gate(grain_type, slot),
             turns: state.turns.take(),
             backlog: Backlog::new(state.waiting.take(), letters),
             is_observed: observe::is_wanted(slot, grain_type),

@@ -13,6 +13,7 @@ use super::{Run, may_go_on};
 use crate::activation::Activation;
 use crate::activation::turn::{Ended, TurnInfo};
 use crate::activation::turn_cell::{AtOnce, AtRest};
+use crate::cluster::{Cluster, Gate};
 use crate::dispatch::{Admission, Body, Envelope, Host, Ledger, Letter, Phase, Scheduled, Slot};
 use crate::grain::GrainType;
 use crate::interface::{Parcel, Reply};
@@ -54,14 +55,11 @@ pub(crate) fn run(scheduled: Scheduled, quota: usize, afterwards: impl FnOnce(&S
     };
     let (mut begun, mut ended) = (0, None);
     if !mail.woken
-        && let Some((host, grain_type)) = slot.home()
-        && let Some(mut instance) = at_rest(slot, host, grain_type, &mut claim)
+        && let Some((quick, mut instance)) = Quick::begin(slot, &mut claim)
     {
-        // Read once, since callers may be writing beside it.
-        let ledger = slot.ledger();
-        while let Some(call) = next_plain_call(slot, host, ledger, &mut mail.letters) {
+        while let Some(call) = quick.next_call(&mut mail.letters) {
             begun += 1;
-            match serve(slot, grain_type, &mut instance, call) {
+            match quick.serve(&mut instance, call) {
                 AtOnce::Returned(call, value) => call.reply(Reply::Value(value)),
                 AtOnce::Ended(otherwise) => {
                     ended = Some(otherwise);
@@ -117,19 +115,19 @@ unsafe fn leave_with_reference(slot: &Arc<Slot>, mut claim: Claim<'_, Letter, Ac
 #[inline(always)]
 pub(crate) fn run_directly(
     slot: &Arc<Slot>,
-    (host, grain_type): (&Host, &GrainType),
     mut claim: Claim<'_, Letter, Activation>,
-    (cell, deadline): (Spare<Letter>, Deadline),
+    cell: Spare<Letter>,
+    deadline: Deadline,
     sent: &mut Option<Caller<Letter>>,
 ) -> Option<Parcel> {
     let mut letters = Letters::default();
     let is_in_time = !matches!(deadline, Deadline::At(time) if slot.ledger().is_past(time));
     let (ended, begun, quota) = if is_in_time
-        && is_undisturbed(slot, host)
-        && let Some(mut instance) = at_rest(slot, host, grain_type, &mut claim)
+        && let Some((quick, mut instance)) = Quick::begin(slot, &mut claim)
+        && quick.is_undisturbed()
     {
         let (caller, call) = cell.open_started(deadline, None);
-        let ended = match serve(slot, grain_type, &mut instance, Envelope(call)) {
+        let ended = match quick.serve(&mut instance, Envelope(call)) {
             AtOnce::Returned(call, value) => {
                 leave(slot, claim);
                 slot.ledger().recycle(caller.reclaim(call.0));
@@ -153,67 +151,75 @@ pub(crate) fn run_directly(
     None
 }
 
-/// The instance, if nothing is running or queued on it and nothing goes around its calls.
-#[inline(always)]
-fn at_rest<'a>(
-    slot: &Slot,
-    host: &Host,
-    grain_type: &GrainType,
-    activation: &'a mut Activation,
-) -> Option<AtRest<'a>> {
-    let is_plain = activation.waiting.is_none()
-        && host.cluster.is_none()
-        && !observe::is_wanted(slot, grain_type);
-    activation.turns.at_rest().filter(|_| is_plain)
+/// What a run reads once, since callers may be writing beside it.
+struct Quick<'a> {
+    slot: &'a Arc<Slot>,
+    host: &'a Host,
+    ledger: &'a Ledger,
+    grain_type: &'a GrainType,
+    gate: Option<&'a Gate>,
 }
 
-#[inline(always)]
-fn is_undisturbed(slot: &Slot, host: &Host) -> bool {
-    host.phase() == Phase::Serving && slot.life.requested_stop().is_none()
-}
-
-/// Takes the oldest letter, started, if it is a request that may run now.
-#[inline(always)]
-fn next_plain_call(
-    slot: &Slot,
-    host: &Host,
-    ledger: &Ledger,
-    letters: &mut Letters<Letter>,
-) -> Option<Envelope> {
-    let call = Envelope(letters.pop_front()?);
-    let has_started = matches!(call.0.body, Body::Request(_))
-        && call.0.admission != Admission::AwaitingRoom
-        && is_undisturbed(slot, host)
-        && !call.is_overdue(ledger)
-        && call.0.start();
-    if !has_started {
-        letters.push_front(call.0);
-        return None;
+impl<'a> Quick<'a> {
+    /// Gives the instance too, if nothing is running or queued on it or goes around its calls.
+    #[inline(always)]
+    fn begin<'s>(slot: &'a Arc<Slot>, state: &'s mut Activation) -> Option<(Self, AtRest<'s>)> {
+        let (host, grain_type) = slot.home()?;
+        if state.waiting.is_some() || observe::is_wanted(slot, grain_type) {
+            return None;
+        }
+        let quick = Self {
+            slot,
+            host,
+            ledger: slot.ledger(),
+            grain_type,
+            gate: host.gate(grain_type, slot),
+        };
+        Some((quick, state.turns.at_rest()?))
     }
-    if call.0.admission == Admission::Counted {
-        slot.count_out();
-    }
-    Some(call)
-}
 
-#[inline(always)]
-fn serve(
-    slot: &Arc<Slot>,
-    grain_type: &GrainType,
-    instance: &mut AtRest<'_>,
-    mut call: Envelope,
-) -> AtOnce {
-    let request = call.take_request().expect("the letter holds a request");
-    let info = TurnInfo::of_call(call, request.method);
-    let served = instance.call(
-        slot,
-        info,
-        |grain, launch| grain_type.call(grain, request.method, request.arguments, launch),
-        // A write may have failed, and then the value must be vetted.
-        || slot.life.requested_stop().is_none(),
-    );
-    slot.life.note_use();
-    served
+    /// Whether nothing has been asked of the instance, and it is still the grain's only one.
+    #[inline(always)]
+    fn is_undisturbed(&self) -> bool {
+        let has_lease = || self.host.cluster.as_deref().is_some_and(Cluster::has_lease);
+        self.host.phase() == Phase::Serving
+            && self.slot.life.requested_stop().is_none()
+            && self.gate.is_none_or(|gate| gate.is_open() && has_lease())
+    }
+
+    /// Takes the oldest letter, started, if it is a request that may run now.
+    #[inline(always)]
+    fn next_call(&self, letters: &mut Letters<Letter>) -> Option<Envelope> {
+        let call = Envelope(letters.pop_front()?);
+        let has_started = matches!(call.0.body, Body::Request(_))
+            && call.0.admission != Admission::AwaitingRoom
+            && self.is_undisturbed()
+            && !call.is_overdue(self.ledger)
+            && call.0.start();
+        if !has_started {
+            letters.push_front(call.0);
+            return None;
+        }
+        if call.0.admission == Admission::Counted {
+            self.slot.count_out();
+        }
+        Some(call)
+    }
+
+    #[inline(always)]
+    fn serve(&self, instance: &mut AtRest<'_>, mut call: Envelope) -> AtOnce {
+        let request = call.take_request().expect("the letter holds a request");
+        let (method, arguments) = (request.method, request.arguments);
+        let served = instance.call(
+            self.slot,
+            TurnInfo::of_call(call, method),
+            |grain, launch| self.grain_type.call(grain, method, arguments, launch),
+            // A write may have failed meanwhile, or the lease run out.
+            || self.is_undisturbed(),
+        );
+        self.slot.life.note_use();
+        served
+    }
 }
 
 /// Whatever has been asked of the activation meanwhile came with a wake-up, and so requeues it.
