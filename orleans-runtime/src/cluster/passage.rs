@@ -24,7 +24,7 @@ impl Slot {
     #[inline]
     pub(crate) fn gate(&self) -> Option<&Gate> {
         let (host, grain_type) = self.home()?;
-        host.cluster.as_ref()?.gate(grain_type, self.key_hash)
+        host.gate(grain_type, self)
     }
 
     /// Whether its shard is being handed off, which waits for its turns.
