@@ -98,13 +98,17 @@ impl Ownership {
         if members_changed || old != self.cursor {
             self.effects.push(Effect::Remap);
         }
+        self.shards.check_rest(self.me.id);
         if self.is_member() && self.stays_on(self.cursor.timeline) {
             self.check_holdings();
         }
         self.is_current = true;
         self.polled_at = now;
+        // Nobody can call such a silo, so it has only a newcomer to notice.
+        let is_secluded = self.me.address.is_none() && self.peers.iter().count() == 1;
         self.poll_at = match self.expects_shards() {
             true => now + self.pace.hurry,
+            false if is_secluded => now + self.me.lease / 20,
             false => now + self.pace.poll,
         };
     }
@@ -117,7 +121,7 @@ impl Ownership {
         };
         if self.peers.get(me).is_none() {
             self.abandon("it was evicted");
-        } else if self.shards.iter().any(is_lost) {
+        } else if self.shards.restless().any(is_lost) {
             self.abandon("the store no longer has its claims");
         }
     }

@@ -71,7 +71,7 @@ impl Ownership {
     }
 
     fn select(&self, wanted: impl Fn(Shard) -> bool) -> Vec<ShardEpoch> {
-        let found = self.shards.iter().filter(|&shard| wanted(shard));
+        let found = self.shards.restless().filter(|&shard| wanted(shard));
         found.take(BULK).map(|it| self.shards.seen(it)).collect()
     }
 
@@ -91,7 +91,7 @@ impl Ownership {
     /// Whatever was served before the store was opened, and has not been claimed, is another's.
     fn settle(&mut self) {
         self.stage = Stage::Settled;
-        let strays = self.shards.iter();
+        let strays = self.shards.restless();
         let strays = strays.filter(|shard| shard.holding == Holding::Provisional);
         for shard in strays.collect::<Vec<_>>() {
             self.begin_handoff(shard);
@@ -108,7 +108,7 @@ impl Ownership {
             matches!(shard.holding, Holding::Serving { .. })
                 && shard.wanted_by.is_some_and(|heir| heir != self.me.id)
         };
-        let leaving: Vec<_> = self.shards.iter().filter(is_anothers).collect();
+        let leaving: Vec<_> = self.shards.restless().filter(is_anothers).collect();
         if !leaving.is_empty() && now >= self.hand_off_at {
             self.hand_off_at = now + self.pace.hurry;
             let batch = self.shards.count.div_ceil(BATCHES) as usize;
@@ -129,7 +129,7 @@ impl Ownership {
     /// Whether a shard should soon come to us.
     pub(super) fn expects_shards(&self) -> bool {
         let is_silent = |owner| self.peers.get(owner).is_some_and(|peer| peer.is_suspect());
-        self.shards.iter().any(|shard| {
+        self.shards.restless().any(|shard| {
             shard.wanted_by == Some(self.me.id)
                 && !matches!(shard.holding, Holding::Serving { .. })
                 && !shard.row.owner.is_some_and(is_silent)

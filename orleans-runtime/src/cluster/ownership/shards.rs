@@ -55,6 +55,8 @@ pub(super) struct Shards {
     /// Of every interface in the cluster. Those hosted here always have an entry.
     pub(super) rows: BTreeMap<Arc<str>, Vec<Row>>,
     local: Vec<Local>,
+    /// Whether every shard has been seen to be where it belongs, with no change since.
+    is_at_rest: bool,
 }
 
 impl Shards {
@@ -70,16 +72,19 @@ impl Shards {
             count,
             rows: hosted.iter().map(unclaimed).collect(),
             local: local.collect(),
+            is_at_rest: false,
         }
     }
 
     pub(super) fn forget_rows(&mut self) {
+        self.is_at_rest = false;
         for rows in self.rows.values_mut() {
             rows.fill(Row::default());
         }
     }
 
     pub(super) fn learn(&mut self, record: &ShardRecord) {
+        self.is_at_rest = false;
         let unclaimed = || vec![Row::default(); self.count as usize];
         let rows = self.rows.entry(record.interface.clone());
         let rows = rows.or_insert_with(unclaimed);
@@ -89,6 +94,7 @@ impl Shards {
     }
 
     pub(super) fn place<'a>(&mut self, candidates: impl Iterator<Item = &'a Member> + Clone) {
+        self.is_at_rest = false;
         for local in &mut self.local {
             local.placement = place(&local.interface, self.count, candidates.clone()).collect();
         }
@@ -107,6 +113,25 @@ impl Shards {
         })
     }
 
+    /// Looks whether `me` has nothing to do about any shard.
+    pub(super) fn check_rest(&mut self, me: IncarnationId) {
+        let is_in_place = |shard: Shard| {
+            let mine = (shard.wanted_by == Some(me), shard.row.owner == Some(me));
+            match shard.holding {
+                Holding::Serving { epoch } => mine == (true, true) && epoch == shard.row.epoch,
+                Holding::Empty => mine == (false, false),
+                Holding::Provisional | Holding::Vacating => false,
+            }
+        };
+        self.is_at_rest = self.is_at_rest || self.iter().all(is_in_place);
+    }
+
+    /// All shards, or none if they are at rest, which spares an idle silo the search.
+    pub(super) fn restless(&self) -> impl Iterator<Item = Shard> {
+        self.iter()
+            .take(if self.is_at_rest { 0 } else { usize::MAX })
+    }
+
     pub(super) fn find(&self, interface: &str, shard: u32) -> Option<ShardId> {
         let mut local = self.local.iter();
         let interface = local.position(|local| *local.interface == *interface)?;
@@ -114,6 +139,7 @@ impl Shards {
     }
 
     pub(super) fn holding(&mut self, id: ShardId) -> &mut Holding {
+        self.is_at_rest = false;
         &mut self.local[id.interface].holdings[id.shard as usize]
     }
 
