@@ -24,7 +24,9 @@ pub(crate) use self::envelope::{
     Admission, Body, Envelope, Letter, Outgoing, Request, expired_in_queue, expired_unanswered,
 };
 pub(crate) use self::hub::{Host, Hub, Phase, Router};
-pub(crate) use self::io_queue::{IoQueue, Scheduled, must_give_way, share_last_woken, wake};
+pub(crate) use self::io_queue::{
+    IoQueue, Scheduled, must_give_way, share_last_woken, wake, woken_between_turns,
+};
 pub(crate) use self::ledger::Ledger;
 pub(crate) use self::pending::Pending;
 pub(crate) use self::slot::Slot;

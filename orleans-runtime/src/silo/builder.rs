@@ -20,7 +20,7 @@ use super::{Silo, SiloConfig, check_range};
 use crate::activation::{collect_idle, detect_deadlocks};
 use crate::admin::AdminPort;
 use crate::cluster::{Cluster, Source};
-use crate::dispatch::{Host, Hub, IoQueue};
+use crate::dispatch::{Host, Hub, IoQueue, woken_between_turns};
 use crate::grain::GrainType;
 use crate::observe::watch_slow_turns;
 use crate::transport::{Endpoint, Listener, Role, Serving};
@@ -214,8 +214,8 @@ async fn serve(
     // Tasks of their own, which end with this one, so that they don't hold up the housekeeping.
     let mut durable = tokio::task::JoinSet::new();
     if host.cluster.is_some() {
-        durable.spawn(crate::state::serve(silo.0.clone()));
-        durable.spawn(crate::reminders::serve(silo.0.clone()));
+        durable.spawn(woken_between_turns(crate::state::serve(silo.0.clone())));
+        durable.spawn(woken_between_turns(crate::reminders::serve(silo.0.clone())));
     }
     let collectors = futures::future::join_all(host.types.iter().map(|of| collect_idle(host, of)));
     let housekeeping = futures::future::join3(

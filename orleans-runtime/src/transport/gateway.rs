@@ -50,7 +50,8 @@ impl Gateway {
             return Ok(Arc::new(router.await?));
         }
         let (submitter, outbox) = Outbox::new(silos.endpoint.limits.max_calls_per_connection);
-        tokio::spawn(silos.stay_connected(connected, outbox));
+        let task = silos.stay_connected(connected, outbox);
+        tokio::spawn(crate::dispatch::woken_between_turns(task));
         Ok(Arc::new(Self(submitter)))
     }
 }

@@ -101,7 +101,8 @@ impl Listener {
             };
             let (endpoint, hub, leave) = (self.endpoint.clone(), hub.clone(), leave.child_token());
             if served.len() < limit {
-                served.spawn(connection(socket, peer, None, endpoint, hub, leave));
+                let task = connection(socket, peer, None, endpoint, hub, leave);
+                served.spawn(crate::dispatch::woken_between_turns(task));
             } else if refused.len() < MAX_REFUSALS {
                 let refusal = Some(overloaded("max_connections", limit));
                 refused.spawn(connection(socket, peer, refusal, endpoint, hub, leave));

@@ -3,6 +3,7 @@
 mod deploys;
 mod failures;
 mod grains;
+mod isolation;
 mod rig;
 mod routing;
 mod stores;

@@ -205,7 +205,8 @@ impl Router for ShardRouter {
 
 impl Shared {
     fn spawn(&self, task: impl Future<Output: Send> + Send + 'static) {
-        tokio::spawn(self.stopped.clone().run_until_cancelled_owned(task));
+        let task = self.stopped.clone().run_until_cancelled_owned(task);
+        tokio::spawn(crate::dispatch::woken_between_turns(task));
     }
 
     fn cluster(&self) -> Option<Arc<Cluster>> {

@@ -5,10 +5,12 @@
 //! until it is about to yield, in a place where the watchdog can get at them.
 
 use std::cell::RefCell;
+use std::future::poll_fn;
+use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::task::Waker;
+use std::task::{Context, Poll, Wake, Waker};
 
 use orleans_core::queue::{Contentions, Mutex};
 use rtrb::{Consumer, Producer, PushError, RingBuffer};
@@ -66,6 +68,28 @@ pub(crate) fn wake(waker: Waker) {
     if let Some(waker) = waker {
         waker.wake();
     }
+}
+
+/// Has every wake-up of `task` go through [`wake`]. It is for tasks that many grains depend on and
+/// that turns wake by other means, such as a channel.
+pub(crate) async fn woken_between_turns<T>(task: impl Future<Output = T>) -> T {
+    struct Held(Waker);
+
+    impl Wake for Held {
+        fn wake(self: Arc<Self>) {
+            self.wake_by_ref();
+        }
+
+        fn wake_by_ref(self: &Arc<Self>) {
+            wake(self.0.clone());
+        }
+    }
+
+    // A task keeps one waker for life.
+    let own = poll_fn(|cx| Poll::Ready(cx.waker().clone())).await;
+    let held = Waker::from(Arc::new(Held(own)));
+    let mut task = pin!(task);
+    poll_fn(|_| task.as_mut().poll(&mut Context::from_waker(&held))).await
 }
 
 /// The side that the lane's task keeps.

@@ -21,7 +21,7 @@ use orleans_core::queue::{Contentions, Duty, Lane, Rouse};
 use tokio::runtime::{Handle, RuntimeFlavor};
 use tokio::task::coop;
 
-pub(crate) use self::held_wakes::{must_give_way, share_last_woken, wake};
+pub(crate) use self::held_wakes::{must_give_way, share_last_woken, wake, woken_between_turns};
 use self::outside::{Outside, ThreadCounts};
 use self::shift::Shift;
 use self::watchdog::Watchdog;
