@@ -18,7 +18,7 @@ pub use self::activity::{Activity, Mailbox, MethodActivity};
 pub use self::interfaces::{ArgumentInfo, InterfaceInfo, MethodInfo};
 pub use self::status::{Member, State, Status};
 use crate::dispatch::{Envelope, Hub, Slot};
-use crate::interface::{Failure, Interface, Method, Parcel, Reply, Value};
+use crate::interface::{Failure, Interface, Method, Reply, Value};
 use crate::{Call, Client, MailboxStats};
 
 pub(crate) static INTERFACE: Interface = Interface::new::<()>("$silo", 1, "()", &METHODS);
@@ -67,7 +67,7 @@ pub fn call<A: Send + 'static, T: Value, E: Failure>(
     arguments: A,
 ) -> Call<T, E> {
     let slot = client.hub.slot(interface, key.as_bytes());
-    let (method, arguments) = (&interface.methods[method], Parcel::new(arguments));
+    let method = &interface.methods[method];
     Call::new(&slot, method, arguments, Reply::into_result)
 }
 
