@@ -198,6 +198,14 @@ async fn fifty_kills_on_sqlite_lose_no_write_and_no_money() {
 }
 
 #[tokio::test]
+async fn fifty_kills_on_postgres_lose_no_write_and_no_money() {
+    if let Some(mut database) = Throwaway::any().map(Database::postgres) {
+        database.lease = Duration::from_millis(500);
+        kill_under_load(database).await;
+    }
+}
+
+#[tokio::test]
 async fn a_silo_outlives_restarts_of_postgres_and_never_shows_its_password() {
     let Some(database) = Throwaway::private().map(Database::postgres) else {
         return;
