@@ -24,6 +24,10 @@ trait Awkward {
 
 /// Names that clippy has opinions on, when they are inherent methods.
 #[orleans::interface(name = "public", key = (), version = 2)]
+#[allow(
+    clippy::len_without_is_empty,
+    reason = "only what the macro writes is under test"
+)]
 pub trait Public {
     /// Not `Iterator::next`.
     async fn next(&mut self) -> Option<u8>;

@@ -105,9 +105,7 @@ impl TurnInfo {
     /// Ends the turn's waits, and gives the call that it served.
     #[inline]
     pub(super) fn end(self) -> Envelope {
-        if let Some(rare) = self.rare.into_inner() {
-            rare.end();
-        }
+        drop(self.rare.into_inner());
         self.envelope
     }
 
@@ -131,9 +129,9 @@ impl TurnInfo {
     }
 }
 
-impl Rare {
-    #[inline(never)]
-    fn end(self: Box<Self>) {
+impl Drop for Rare {
+    /// A turn that has ended waits for nothing.
+    fn drop(&mut self) {
         if let Some(waiter) = self.waiter.get() {
             waiter.end();
         }

@@ -243,9 +243,9 @@ impl Rig {
 }
 
 /// Polls a call for the first time, which sends it, and keeps its result for later.
-pub fn begun<F: Future + Unpin>(call: F) -> futures::future::BoxFuture<'static, F::Output>
+pub fn begun<F>(call: F) -> futures::future::BoxFuture<'static, F::Output>
 where
-    F: Send + 'static,
+    F: Future + Unpin + Send + 'static,
     F::Output: Send,
 {
     let mut call = call;
