@@ -22,7 +22,10 @@ const GRACE: Duration = Duration::from_millis(100);
 ///
 /// The first filter installed is the outermost. Implement it with `#[orleans::async_trait]`:
 ///
-/// ```text
+/// ```
+/// # use orleans::{Error, Filter, FilteredCall, Result};
+/// # struct RequireToken;
+/// # impl RequireToken { fn accepts(&self, _: &str) -> bool { true } }
 /// #[orleans::async_trait]
 /// impl Filter for RequireToken {
 ///     async fn incoming(&self, call: FilteredCall<'_>) -> Result<()> {

@@ -5,6 +5,7 @@
 mod activation;
 mod admin;
 mod blocks;
+mod broadcast;
 pub mod call;
 mod client;
 mod cluster;
@@ -22,6 +23,7 @@ mod state;
 mod transport;
 mod updates;
 
+pub use broadcast::{Broadcast, Notice};
 pub use call::future::{Call, OneWay};
 pub use client::{Client, ClientBuilder};
 pub use cluster::{ClusterSnapshot, MemberSnapshot, Standing};

@@ -16,6 +16,9 @@ use crate::interface::Parcel;
 /// The stream runs outside turns, only as fast as the caller reads, and keeps its grain from idle
 /// collection until it ends or is dropped. It never ends silently: if the grain or the connection
 /// goes first, the last item is an `Err`. An `Err` is always the last item.
+///
+/// Over a connection it may run up to 256 items, or about 256 KiB, ahead of its reader. The call's
+/// deadline covers the method, not the stream. For many readers, see [`Broadcast`](crate::Broadcast).
 pub struct Updates<T> {
     /// `None` once the stream has ended.
     items: Option<BoxStream<'static, Result<Parcel>>>,

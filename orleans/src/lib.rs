@@ -53,6 +53,7 @@ pub use orleans_runtime::{
     FilteredCall, Grain, GrainOptions, GrainRef, MailboxStats, MemberSnapshot, MethodStats, OneWay,
     Peer, Silo, SiloBuilder, SiloConfig, Standing, Stats, Timer, Tls, Turn, Updates, call,
 };
+pub use orleans_runtime::{Broadcast, Notice};
 pub use orleans_runtime::{OldState, Persistent, Reminder, Reminders, Schedule};
 pub use uuid::Uuid;
 

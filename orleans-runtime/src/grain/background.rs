@@ -99,9 +99,27 @@ impl<G: Grain> Context<G> {
     /// A method that sets its own timer again must do so through a plain `fn`, because the compiler
     /// can't otherwise tell that its future is `Send`:
     ///
-    /// ```text
-    /// fn arm(&self) { self.cx.after(DELAY, Self::tick); }
-    /// async fn tick(&mut self) { self.arm() }
+    /// ```
+    /// # use orleans::prelude::*;
+    /// # const DELAY: std::time::Duration = std::time::Duration::from_secs(1);
+    /// # #[orleans::interface(name = "clock", key = ())]
+    /// # trait Clock { async fn start(&self); }
+    /// # struct ClockGrain { cx: Context<Self> }
+    /// # impl Grain for ClockGrain {
+    /// #     type Ref = ClockRef;
+    /// #     async fn activate(cx: Context<Self>) -> Result<Self> { Ok(Self { cx }) }
+    /// # }
+    /// # impl Clock for ClockGrain { async fn start(&self) { self.arm() } }
+    /// impl ClockGrain {
+    ///     fn arm(&self) {
+    ///         self.cx.after(DELAY, Self::tick);
+    ///     }
+    ///
+    ///     async fn tick(&mut self) {
+    ///         self.arm();
+    ///     }
+    /// }
+    /// # fn main() {}
     /// ```
     pub fn after<M, F: for<'a> Turn<'a, G, M>>(&self, delay: Duration, turn: F) -> Timer {
         let due = from_now(delay);

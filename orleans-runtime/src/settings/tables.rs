@@ -28,6 +28,7 @@ impl Settings for SiloConfig {
         max_connections in limits: usize, "How many connections the silo accepts.";
         max_calls_per_connection in limits: usize, "Unanswered calls allowed on one connection.";
         max_bytes_per_connection in limits: Bytes, "The most that those calls may add up to.";
+        max_streams_per_connection in limits: usize, "Streaming replies allowed on one connection.";
         connect_timeout in limits: Duration, "How long a connection and its handshake may take.";
         heartbeat_timeout in limits: Duration, "A peer that is silent this long is disconnected.";
     };

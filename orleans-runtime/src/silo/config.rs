@@ -128,6 +128,13 @@ impl SiloConfig {
         self
     }
 
+    /// How many streaming replies may be open, or asked for, on one connection. A call for one more
+    /// is refused as `Overloaded`. The default is 16,384.
+    pub fn max_streams_per_connection(mut self, streams: usize) -> Self {
+        self.limits.max_streams_per_connection = streams;
+        self
+    }
+
     /// How long making a connection may take, with its handshake. The default is 5 s.
     pub fn connect_timeout(mut self, timeout: Duration) -> Self {
         self.limits.connect_timeout = timeout;

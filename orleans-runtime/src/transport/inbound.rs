@@ -13,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 use super::handshake::Connected;
 use super::limits::overloaded;
 use super::link::Link;
+use super::streams::Sending;
 use super::waiting::Waiting;
 use super::wire::{self, Field, Frame, Goodbye, ReplyWriter, Request};
 use super::{Control, Limits, Peer};
@@ -45,6 +46,8 @@ pub(super) async fn serve(
             waiting: Waiting::new(),
             places: HashMap::default(),
             bytes: 0,
+            streams: Sending::new(),
+            streams_asked_for: 0,
             next_id: 0,
             has_said_goodbye: false,
             redirects,
@@ -98,6 +101,9 @@ struct Calls {
     places: HashMap<u64, usize>,
     /// The size of the requests in `waiting`.
     bytes: usize,
+    streams: Sending,
+    /// How many of the calls in `waiting` are to methods that stream.
+    streams_asked_for: usize,
     /// One more than the greatest id that has been taken.
     next_id: u64,
     /// When the latest bytes came, on the ledger's clock. Time-outs count from then.
@@ -128,6 +134,10 @@ impl Inbound {
         }
         let was_full = self.link.stream.output.is_full();
         self.link.flush(cx)?;
+        // Last, and never before requests and replies that a full output has held back.
+        if !was_full {
+            self.calls.streams.pump(cx, &mut self.link)?;
+        }
         let output = &self.link.stream.output;
         if self.calls.has_said_goodbye && self.calls.places.is_empty() && output.is_empty() {
             return Poll::Ready(Ok(()));
@@ -140,6 +150,7 @@ impl Inbound {
 
     fn say_goodbye(&mut self, reason: Error) {
         if !std::mem::replace(&mut self.calls.has_said_goodbye, true) {
+            self.calls.streams.close(&mut self.link.stream.output.bytes);
             let goodbye = Goodbye {
                 first_not_run: self.calls.next_id,
                 reason,
@@ -158,6 +169,11 @@ impl Inbound {
             {
                 let (id, method) = (call.id, call.method);
                 self.calls.forget(id);
+                if let Reply::Stream(items) = reply {
+                    let out = &mut self.link.stream.output.bytes;
+                    self.calls.streams.open(id, items, method.value, out);
+                    continue;
+                }
                 write_reply(&mut self.link, id, method, &reply);
                 // It holds a user's value, whose destructor may panic.
                 contain(|| drop(reply));
@@ -194,7 +210,11 @@ impl Inbound {
                     interface,
                     method,
                 } => self.calls.define(index, interface, method)?,
-                Frame::Cancel { id } => self.calls.forget(id),
+                Frame::Cancel { id } => {
+                    self.calls.forget(id);
+                    self.calls.streams.release(id);
+                }
+                Frame::Credit { id, credit } => self.calls.streams.credit(id, credit),
                 Frame::Heartbeat => {}
                 Frame::Control { .. } if self.calls.next_id == 0 && self.calls.is_in_cluster() => {
                     self.is_control = true;
@@ -282,6 +302,13 @@ impl Calls {
         method: &'static Method,
     ) -> Result<()> {
         self.check_room()?;
+        let most_streams = self.limits.max_streams_per_connection;
+        if method.streams
+            && !request.one_way
+            && self.streams.len() + self.streams_asked_for >= most_streams
+        {
+            return Err(overloaded("max_streams_per_connection", most_streams));
+        }
         let (message, limit) = (request.arguments, self.limits.max_message);
         if message.len() > limit {
             return Err(wire::too_large("a message", message.len(), limit));
@@ -338,6 +365,7 @@ impl Calls {
         });
         self.places.insert(request.id, place);
         self.bytes += bytes;
+        self.streams_asked_for += usize::from(method.streams);
         Ok(())
     }
 
@@ -360,6 +388,7 @@ impl Calls {
         let place = self.places.remove(&id);
         if let Some(call) = place.and_then(|place| self.waiting.remove(place)) {
             self.bytes -= call.bytes;
+            self.streams_asked_for -= usize::from(call.method.streams);
             // A reply that has come meanwhile goes with it.
             contain(|| drop(call));
         }
@@ -369,6 +398,7 @@ impl Calls {
     fn shrink(&mut self) {
         self.places.shrink_to(2 * self.places.len());
         self.waiting.shrink();
+        self.streams.shrink();
     }
 }
 
@@ -385,10 +415,7 @@ fn write_reply(link: &mut Link, id: u64, method: &Method, reply: &Reply) {
         Reply::Done => return writer.accepted(),
         Reply::Redirect => return writer.redirect(),
         Reply::Error(error) => return writer.failure(error),
-        Reply::Stream(_) => {
-            let cause = "this connection does not carry streaming replies";
-            return writer.failure(&Error::new(ErrorKind::Codec, Outcome::Ran, cause));
-        }
+        Reply::Stream(_) => unreachable!("a stream is opened, not written"),
     };
     let encode = |out: &mut _| (codec.encode)(parcel, out).map(|()| is_value);
     if let Err(error) = writer.returned(link.max_message, encode) {

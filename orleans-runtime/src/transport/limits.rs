@@ -13,6 +13,7 @@ pub(crate) struct Limits {
     pub(crate) max_connections: usize,
     pub(crate) max_calls_per_connection: usize,
     pub(crate) max_bytes_per_connection: usize,
+    pub(crate) max_streams_per_connection: usize,
     pub(crate) connect_timeout: Duration,
     pub(crate) heartbeat_timeout: Duration,
 }
@@ -24,6 +25,7 @@ impl Default for Limits {
             max_connections: 10_000,
             max_calls_per_connection: 128 << 10,
             max_bytes_per_connection: 64 << 20,
+            max_streams_per_connection: 16 << 10,
             connect_timeout: Duration::from_secs(5),
             heartbeat_timeout: Duration::from_secs(10),
         }
@@ -37,6 +39,10 @@ impl Limits {
             ("max_connections", self.max_connections),
             ("max_calls_per_connection", self.max_calls_per_connection),
             ("max_bytes_per_connection", self.max_bytes_per_connection),
+            (
+                "max_streams_per_connection",
+                self.max_streams_per_connection,
+            ),
         ] {
             check_range(name, limit, 1..=usize::MAX)?;
         }

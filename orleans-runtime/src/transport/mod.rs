@@ -23,6 +23,7 @@ mod listener;
 mod outbound;
 mod outbox;
 mod peer;
+mod streams;
 mod tls;
 mod waiting;
 mod wire;

@@ -15,6 +15,7 @@ use tokio::time::Instant;
 use super::handshake::Connected;
 use super::link::Link;
 use super::outbox::{Outbox, Outcall, SEARCH_PAUSE, Unwanted};
+use super::streams::Receiving;
 use super::wire::{self, Frame, Goodbye, RequestWriter};
 use crate::dispatch::expired_unanswered;
 use crate::interface::{Codec, Interface, Method, Reply};
@@ -41,6 +42,7 @@ pub(crate) async fn serve(
         link: connected.link,
         addr: connected.peer.addr(),
         in_flight: HashMap::default(),
+        streams: Receiving::new(),
         methods: HashMap::default(),
         next_id: 0,
         redirect,
@@ -81,6 +83,7 @@ struct Outbound {
     link: Link,
     addr: SocketAddr,
     in_flight: HashMap<u64, Outcall>,
+    streams: Receiving,
     /// The index that the peer knows a method by, for the addresses of it and its interface.
     methods: HashMap<(usize, usize), usize>,
     next_id: u64,
@@ -107,7 +110,7 @@ impl Outbound {
 
     /// Does what there is to do, and leaves the task set to be woken when there is more.
     fn step(&mut self, cx: &mut Context<'_>, outbox: &mut Outbox) -> Result<(), End> {
-        if outbox.receive(cx).is_err() && self.in_flight.is_empty() {
+        if outbox.receive(cx).is_err() && self.in_flight.is_empty() && self.streams.is_empty() {
             return Err(End::Unwanted);
         }
         if outbox.discard_cancelled(cx, self.in_flight.len()) {
@@ -120,6 +123,8 @@ impl Outbound {
         {
             self.send(call, *now);
         }
+        self.streams
+            .write_signals(cx, &mut self.link.stream.output.bytes);
         if self.link.keep_alive(cx)? {
             outbox.shrink();
             self.in_flight.shrink_to(2 * self.in_flight.len());
@@ -232,7 +237,12 @@ impl Outbound {
                         redirect(call);
                     }
                 }
-                reply => delivered += usize::from(deliver(&mut self.in_flight, reply)?),
+                Frame::Item { id, message } => self.streams.item(id, message)?,
+                Frame::End { id, error } => self.streams.end(id, error),
+                reply => {
+                    let is_awaited = deliver(&mut self.in_flight, &mut self.streams, reply, cx)?;
+                    delivered += usize::from(is_awaited);
+                }
             }
             input.consume(len);
         }
@@ -267,12 +277,13 @@ impl Outbound {
         };
         let message = format_args!("the connection to {} was lost: {cause}", self.addr);
         let error = Error::new(kind, Outcome::Unknown, message);
+        self.streams.fail_all(&error);
         for (_, call) in self.in_flight.drain() {
             call.envelope.fail(error.clone());
         }
     }
 
-    /// Waits for the replies that a peer who has said goodbye still owes.
+    /// Waits for the replies that a peer who has said goodbye still owes, but not for streams.
     async fn wind_down(mut self, reason: Error) {
         // Hints of cancellations now go to the next connection.
         let mut search = tokio::time::interval(SEARCH_PAUSE);
@@ -298,14 +309,22 @@ impl Outbound {
             Poll::Pending
         });
         match answered.await {
-            Ok(()) => self.link.stream.close().await,
+            Ok(()) => {
+                self.fail_in_flight(&reason);
+                self.link.stream.close().await;
+            }
             Err(_) => self.fail_in_flight(&reason),
         }
     }
 }
 
 /// Completes the call that `frame` answers. Gives `false` if that has been cancelled meanwhile.
-fn deliver(in_flight: &mut HashMap<u64, Outcall>, frame: Frame<'_>) -> Result<bool> {
+fn deliver(
+    in_flight: &mut HashMap<u64, Outcall>,
+    streams: &mut Receiving,
+    frame: Frame<'_>,
+    cx: &mut Context<'_>,
+) -> Result<bool> {
     let (Frame::Value { id, .. }
     | Frame::AppError { id, .. }
     | Frame::Failure { id, .. }
@@ -313,10 +332,14 @@ fn deliver(in_flight: &mut HashMap<u64, Outcall>, frame: Frame<'_>) -> Result<bo
     else {
         return Err(wire::violation("the silo sent a frame that is not a reply"));
     };
-    let Some(Outcall { envelope, .. }) = in_flight.remove(&id) else {
+    let Some(Outcall {
+        target, envelope, ..
+    }) = in_flight.remove(&id)
+    else {
         return Ok(false);
     };
-    let method = envelope.request().expect("only requests are routed").method;
+    let request = envelope.request().expect("only requests are routed");
+    let method = request.method;
     let decode = |codec: Codec, message| {
         let decoded = (codec.decode)(message);
         decoded.map_err(|error| error.context("the result").with_outcome(Outcome::Ran))
@@ -325,7 +348,8 @@ fn deliver(in_flight: &mut HashMap<u64, Outcall>, frame: Frame<'_>) -> Result<bo
         Frame::Value { message, .. } => decode(method.value, message).map(Reply::Value),
         Frame::AppError { message, .. } => decode(method.app_error, message).map(Reply::App),
         Frame::Failure { error, .. } => Err(error),
-        _ => Ok(Reply::Done),
+        _ if request.one_way => Ok(Reply::Done),
+        _ => Ok(streams.open(cx, id, target, method.value)),
     };
     envelope.reply(reply.unwrap_or_else(Reply::Error));
     Ok(true)

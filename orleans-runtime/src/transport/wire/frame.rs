@@ -17,7 +17,9 @@ const APP_ERROR: u8 = 9;
 const FAILURE: u8 = 10;
 const ACCEPTED: u8 = 11;
 const REDIRECT: u8 = 12;
-// Reserved: 13 stream item, 14 stream end, 15 stream credit.
+const ITEM: u8 = 13;
+const END: u8 = 14;
+const CREDIT: u8 = 15;
 const CONTROL: u8 = 16;
 
 /// An error kind's code is its place here. Add to the end only.
@@ -54,7 +56,7 @@ pub(crate) enum Frame<'a> {
         method: &'a str,
     },
     Request(Request<'a>),
-    /// The caller no longer waits for this request.
+    /// The caller no longer waits for this request, or reads its stream.
     Cancel {
         id: u64,
     },
@@ -73,7 +75,7 @@ pub(crate) enum Frame<'a> {
         id: u64,
         error: Error,
     },
-    /// A one-way send is in its mailbox.
+    /// A one-way send is in its mailbox, or a call has given a stream.
     Accepted {
         id: u64,
     },
@@ -81,10 +83,32 @@ pub(crate) enum Frame<'a> {
     Redirect {
         id: u64,
     },
+    /// The next item of a call's stream.
+    Item {
+        id: u64,
+        message: &'a [u8],
+    },
+    /// The stream is complete, or has failed.
+    End {
+        id: u64,
+        error: Option<Error>,
+    },
+    /// The stream's reader has consumed this much more.
+    Credit {
+        id: u64,
+        credit: Credit,
+    },
     /// Something about the cluster.
     Control {
         message: &'a [u8],
     },
+}
+
+/// Some of a stream's items, and the length of their messages.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Credit {
+    pub(crate) items: usize,
+    pub(crate) bytes: usize,
 }
 
 /// The sender takes no more requests. Replies to those that it took may still follow.
@@ -131,6 +155,23 @@ impl<'a> Frame<'a> {
             },
             ACCEPTED => Self::Accepted { id: body.number()? },
             REDIRECT => Self::Redirect { id: body.number()? },
+            ITEM => Self::Item {
+                id: body.number()?,
+                message: body.0,
+            },
+            END => Self::End {
+                id: body.number()?,
+                error: (body.byte()? != 0)
+                    .then(|| decode_error(body))
+                    .transpose()?,
+            },
+            CREDIT => Self::Credit {
+                id: body.number()?,
+                credit: Credit {
+                    items: body.size()?,
+                    bytes: body.size()?,
+                },
+            },
             CONTROL => Self::Control { message: body.0 },
             kind => return Err(violation(format_args!("unknown frame kind {kind}"))),
         })
@@ -165,6 +206,39 @@ impl<'a> Frame<'a> {
         draft.message(limit, write)?;
         draft.finish();
         Ok(())
+    }
+
+    /// Gives the length of the message that `write` appends.
+    pub(crate) fn encode_item(
+        out: &mut Vec<u8>,
+        id: u64,
+        limit: usize,
+        write: impl FnOnce(&mut Vec<u8>) -> Result<()>,
+    ) -> Result<usize> {
+        let mut draft = Draft::new(out, ITEM);
+        let start = draft.number(id).out.len();
+        draft.message(limit, write)?;
+        let len = draft.out.len() - start;
+        draft.finish();
+        Ok(len)
+    }
+
+    pub(crate) fn encode_end(out: &mut Vec<u8>, id: u64, error: Option<&Error>) {
+        let mut draft = Draft::new(out, END);
+        draft.number(id).byte(error.is_some().into());
+        if let Some(error) = error {
+            encode_error(&mut draft, error);
+        }
+        draft.finish();
+    }
+
+    pub(crate) fn encode_credit(out: &mut Vec<u8>, id: u64, credit: Credit) {
+        let mut draft = Draft::new(out, CREDIT);
+        draft
+            .number(id)
+            .number(credit.items as u64)
+            .number(credit.bytes as u64);
+        draft.finish();
     }
 
     pub(crate) fn encode_cancel(out: &mut Vec<u8>, id: u64) {

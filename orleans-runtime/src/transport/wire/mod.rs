@@ -12,7 +12,7 @@ use std::fmt;
 use orleans_core::key::MAX_KEY_BYTES;
 use orleans_core::{Error, ErrorKind};
 
-pub(crate) use self::frame::{Frame, Goodbye, ReplyWriter};
+pub(crate) use self::frame::{Credit, Frame, Goodbye, ReplyWriter};
 pub(crate) use self::hello::{Hello, PREAMBLE, Role, check_preamble};
 pub(crate) use self::request::{Field, Request, RequestWriter};
 

@@ -65,6 +65,21 @@ fn samples() -> Vec<u8> {
     }
     ReplyWriter::new(out, 1).failure(&Error::new(ErrorKind::Panicked, Outcome::Ran, "oh"));
     ReplyWriter::new(out, 300).accepted();
+    assert_eq!(
+        Frame::encode_item(out, 1, LIMIT, append(b"\x0a", ())).unwrap(),
+        1
+    );
+    Frame::encode_end(out, 1, None);
+    Frame::encode_end(
+        out,
+        1,
+        Some(&Error::new(ErrorKind::Panicked, Outcome::Ran, "oh")),
+    );
+    let credit = Credit {
+        items: 128,
+        bytes: 5,
+    };
+    Frame::encode_credit(out, 1, credit);
     Frame::encode_heartbeat(out);
     let goodbye = Goodbye {
         first_not_run: 2,
@@ -76,7 +91,7 @@ fn samples() -> Vec<u8> {
 
 #[test]
 fn the_frames_of_version_1_are_fixed() {
-    let golden: [&[u8]; 11] = [
+    let golden: [&[u8]; 15] = [
         b"\x01\x01\x00\x80\x80\x80\x08\x80\xad\xe2\x04\x02id",
         b"\x04\x00\x07account\x07deposit",
         b"\x05\x01\x00\x80\x87\xa7\x0e\x05alice\x00\xa0",
@@ -86,6 +101,10 @@ fn the_frames_of_version_1_are_fixed() {
         b"\x09\x01\x0a",
         b"\x0a\x01\x04\x02\x02oh",
         b"\x0b\xac\x02",
+        b"\x0d\x01\x0a",
+        b"\x0e\x01\x00",
+        b"\x0e\x01\x01\x04\x02\x02oh",
+        b"\x0f\x01\x80\x01\x05",
         b"\x03",
         b"\x02\x02\x0b\x01\x03bye",
     ];

@@ -1,0 +1,5 @@
+//! Streams, filters, what operators see, and the test harness.
+#![allow(clippy::disallowed_types, reason = "tests may use any lock")]
+
+mod rig;
+mod streams;
