@@ -7,8 +7,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use futures::future::BoxFuture;
 use orleans_core::{Error, ErrorKind, Outcome, Result};
-
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, sleep_until};
 
 use crate::Peer;
 use crate::call::Headers;
@@ -40,6 +39,10 @@ const GRACE: Duration = Duration::from_millis(100);
 /// An error from a filter goes to the caller, with the outcome that is true of the call. A filter
 /// can't turn a failure into a success: if it gives `Ok`, the caller gets what the call gave, or
 /// `Denied` if the filter never let it proceed.
+///
+/// Filters that keep a call from proceeding past its deadline are dropped, and it fails as
+/// `Timeout`. Where there is no deadline, and after an incoming call's method has ended, they have
+/// [`SiloConfig::call_timeout`](crate::SiloConfig::call_timeout).
 #[async_trait]
 pub trait Filter: Send + Sync + 'static {
     /// Runs around each method that this silo runs, as part of its turn. So it keeps the order of
@@ -175,10 +178,11 @@ impl fmt::Debug for FilteredCall<'_> {
 
 /// Passes a call through its hub's filters, and then to `end` with the headers that they leave.
 ///
-/// Filters that still hold it shortly after `deadline` are dropped.
+/// Filters that still hold it when `time_is_up` completes are dropped. That is polled only after
+/// they have made the call wait.
 pub(crate) async fn apply<Fut: Future<Output = Reply> + Send>(
     subject: Subject,
-    deadline: Option<Instant>,
+    time_is_up: impl Future<Output = ()>,
     headers: Headers,
     end: impl FnOnce(Headers) -> Fut + Send,
 ) -> Reply {
@@ -190,13 +194,13 @@ pub(crate) async fn apply<Fut: Future<Output = Reply> + Send>(
         progress: &mut progress,
         end: &mut Some(end),
     };
-    let result = match deadline {
-        Some(deadline) => {
-            let timed = timeout_at(deadline + GRACE, call.proceed()).await;
+    let result = tokio::select! {
+        biased;
+        result = call.proceed() => result,
+        () = time_is_up => {
             let message = "the deadline passed while a filter held the call";
-            timed.unwrap_or_else(|_| Err(Error::not_run(ErrorKind::Timeout, message)))
+            Err(Error::not_run(ErrorKind::Timeout, message))
         }
-        None => call.proceed().await,
     };
     let (error, outcome) = match (result, progress) {
         (Ok(()), Progress::Replied(reply)) => return reply,
@@ -206,6 +210,14 @@ pub(crate) async fn apply<Fut: Future<Output = Reply> + Send>(
         (result, Progress::Held) => (refusal(result), Outcome::NotRun),
     };
     Reply::Error(error.with_outcome(outcome))
+}
+
+/// Completes when filters may no longer hold a call that has this deadline.
+pub(crate) async fn past(deadline: Option<Instant>) {
+    match deadline.and_then(|deadline| deadline.checked_add(GRACE)) {
+        Some(limit) => sleep_until(limit).await,
+        None => std::future::pending().await,
+    }
 }
 
 fn refusal(result: Result<()>) -> Error {

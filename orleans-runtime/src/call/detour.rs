@@ -37,7 +37,7 @@ pub(super) fn take(
     };
     Box::pin(async move {
         let headers = mem::take(&mut cell.headers);
-        let filtered = filter::apply(subject, limit, headers, |headers| {
+        let filtered = filter::apply(subject, filter::past(limit), headers, |headers| {
             cell.headers = headers;
             translated(&target, method, cell, deadline)
         });

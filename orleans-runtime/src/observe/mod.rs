@@ -4,8 +4,14 @@ mod methods;
 mod slow_turns;
 mod trace;
 
+use std::future::poll_fn;
+use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::task::Poll;
 
+use tokio::time::Instant;
 use tracing::Instrument;
 
 pub(crate) use self::methods::MethodCounters;
@@ -61,18 +67,39 @@ impl Surround {
 
 /// Runs `turn` inside the incoming filters. Once it has begun it runs to its end, whatever they do.
 async fn filtered(subject: Subject, mut turn: TurnFuture<'_>) -> Reply {
-    let mut is_under_way = false;
+    // Atomic only so that the future is `Send`.
+    let (has_begun, has_ended) = (&AtomicBool::new(false), &AtomicBool::new(false));
     let headers = with_running(|running| Some(running?.headers()));
-    let (under_way, method) = (&mut is_under_way, &mut turn);
+    let method = &mut turn;
     let run = move |headers| async move {
         with_running(|running| running.map(|running| running.set_headers(headers)));
-        *under_way = true;
+        has_begun.store(true, Relaxed);
         let reply = method.await;
-        *under_way = false;
+        has_ended.store(true, Relaxed);
         reply
     };
-    let reply = filter::apply(subject, None, headers.unwrap_or_default(), run).await;
-    if is_under_way {
+
+    // A filter that hung would otherwise keep the grain from every later call.
+    let patience = subject
+        .slot
+        .home()
+        .map(|(host, _)| host.config.call_timeout);
+    let from_now = move || Instant::now().checked_add(patience?);
+    let mut before = pin!(async {
+        let deadline = with_running(|running| running?.deadline());
+        filter::past(deadline.or_else(from_now)).await;
+    });
+    let mut after = pin!(async { filter::past(from_now()).await });
+    let time_is_up = poll_fn(
+        |cx| match (has_begun.load(Relaxed), has_ended.load(Relaxed)) {
+            (false, _) => before.as_mut().poll(cx),
+            (true, false) => Poll::Pending,
+            (true, true) => after.as_mut().poll(cx),
+        },
+    );
+
+    let reply = filter::apply(subject, time_is_up, headers.unwrap_or_default(), run).await;
+    if has_begun.load(Relaxed) && !has_ended.load(Relaxed) {
         turn.await;
     }
     reply

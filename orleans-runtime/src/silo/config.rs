@@ -79,6 +79,8 @@ impl SiloConfig {
 
     /// Logs a warning for each turn that runs this long, or up to half as long again, with what it
     /// waits for. The default is 5 s.
+    ///
+    /// A turn that blocks its thread is found only on a multi-threaded runtime.
     pub fn slow_turn(mut self, after: Duration) -> Self {
         self.slow_turn = after;
         self
