@@ -26,8 +26,7 @@ pub(crate) async fn collect_idle(host: &Host, grain_type: &GrainType) {
             found_active |= slot.life.is_active();
             slot.life.is_active() && slot.life.is_collectable()
         };
-        let catalog = &grain_type.catalog;
-        for (due, ()) in catalog.select(is_due).zip(catalog.purge()) {
+        for due in grain_type.catalog.sweep(is_due) {
             // The activation decides for itself, since a call may be on its way.
             due.iter().for_each(Slot::rouse);
             coop::consume_budget().await;

@@ -2,6 +2,8 @@
 
 use std::hash::BuildHasher;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use crossbeam_utils::CachePadded;
 use hashbrown::HashTable;
@@ -10,6 +12,7 @@ use orleans_core::queue::{Contentions, Mutex};
 use super::Slot;
 
 const STRIPES: usize = 256;
+const WORD: usize = u64::BITS as usize;
 /// The least size at which a stripe is searched for unused slots before it grows.
 const LEAST_PURGE: usize = 32;
 
@@ -19,6 +22,9 @@ pub(crate) struct Catalog {
     /// Randomly keyed, since callers choose the keys.
     hasher: foldhash::quality::RandomState,
     stripes: Box<[CachePadded<Mutex<Stripe>>]>,
+    /// A bit for each stripe that may hold slots, changed under that stripe's lock. A sweep that
+    /// misses a new bit is as one that came just before the slot.
+    occupied: [AtomicU64; STRIPES / WORD],
 }
 
 #[derive(Default)]
@@ -45,6 +51,7 @@ impl Catalog {
         Self {
             hasher: foldhash::quality::RandomState::default(),
             stripes: (0..STRIPES).map(stripe).collect(),
+            occupied: Default::default(),
         }
     }
 
@@ -58,7 +65,8 @@ impl Catalog {
     ) -> Arc<Slot> {
         let hash = self.hasher.hash_one((key, worker));
         // The table itself uses the lowest and the highest bits.
-        let mut stripe = self.stripes[(hash >> 40) as usize % STRIPES].lock();
+        let index = (hash >> 40) as usize % STRIPES;
+        let mut stripe = self.stripes[index].lock();
         let is_wanted = |(its_hash, slot): &(u64, Arc<Slot>)| {
             *its_hash == hash && {
                 Slot::prefetch(slot);
@@ -72,6 +80,9 @@ impl Catalog {
         if !stripe.closed {
             if stripe.slots.len() >= stripe.purge_at.max(LEAST_PURGE) {
                 stripe.purge();
+            }
+            if stripe.slots.is_empty() {
+                self.occupied[index / WORD].fetch_or(1 << (index % WORD), Relaxed);
             }
             let entry = (hash, slot.clone());
             stripe.slots.insert_unique(hash, entry, |(hash, _)| *hash);
@@ -91,9 +102,28 @@ impl Catalog {
         })
     }
 
-    /// Forgets unused slots, one stripe for each step of the iterator.
-    pub(crate) fn purge(&self) -> impl Iterator<Item = ()> {
-        self.stripes.iter().map(|stripe| stripe.lock().purge())
+    /// As [`select`](Self::select), and forgets unused slots. Empty stripes cost nothing, which
+    /// matters when a test's paused time runs through thousands of sweeps.
+    pub(crate) fn sweep(
+        &self,
+        mut wanted: impl FnMut(&Slot) -> bool,
+    ) -> impl Iterator<Item = Vec<Arc<Slot>>> {
+        let occupied = self.occupied.iter().enumerate().flat_map(|(word, bits)| {
+            let lowest_cleared = |bits: &u64| Some(bits & bits.wrapping_sub(1));
+            let rests = std::iter::successors(Some(bits.load(Relaxed)), lowest_cleared);
+            let rests = rests.take_while(|&bits| bits != 0);
+            rests.map(move |bits| word * WORD + bits.trailing_zeros() as usize)
+        });
+        occupied.map(move |index| {
+            let mut stripe = self.stripes[index].lock();
+            let slots = stripe.slots.iter().map(|(_, slot)| slot);
+            let found = slots.filter(|slot| wanted(slot)).cloned().collect();
+            stripe.purge();
+            if stripe.slots.is_empty() {
+                self.occupied[index / WORD].fetch_and(!(1 << (index % WORD)), Relaxed);
+            }
+            found
+        })
     }
 
     /// Empties the catalog for good, which breaks the cycle from the hub to its slots and back.
