@@ -20,6 +20,7 @@ mod reminders;
 mod settings;
 mod silo;
 mod state;
+pub mod testing;
 mod transport;
 mod updates;
 

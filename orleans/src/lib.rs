@@ -48,6 +48,7 @@ pub use orleans_core::{CallError, Error, ErrorKind, Outcome, Result};
 pub use orleans_macros::interface;
 #[doc(hidden)]
 pub use orleans_runtime::__private;
+pub use orleans_runtime::testing;
 pub use orleans_runtime::{
     Address, Call, Client, ClientBuilder, ClusterSnapshot, Context, DeactivationReason, Filter,
     FilteredCall, Grain, GrainOptions, GrainRef, MailboxStats, MemberSnapshot, MethodStats, OneWay,

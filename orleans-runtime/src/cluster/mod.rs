@@ -13,6 +13,7 @@ mod gate;
 mod map;
 mod ownership;
 mod passage;
+mod rehearsal;
 mod router;
 mod seam;
 mod snapshot;

@@ -1,6 +1,7 @@
 //! Describing and starting a silo.
 
 mod preset;
+mod rehearsal;
 
 use std::any::{Any, TypeId};
 use std::fmt;

@@ -77,6 +77,10 @@ impl Silo {
         self.hub.cluster()
     }
 
+    pub(crate) fn membership(&self) -> Option<&crate::cluster::Cluster> {
+        self.hub.host.as_ref()?.cluster.as_deref()
+    }
+
     /// Stops as a crash would: no grain is deactivated, and neither peers nor the store are told.
     #[doc(hidden)]
     pub async fn kill(self) {

@@ -5,21 +5,30 @@ use std::time::Duration;
 use std::{fmt, io};
 
 use orleans_core::{Error, ErrorKind, Result};
-use tokio::net::TcpStream;
 
 use super::link::broken;
+use super::socket::{self, Bare};
 
 /// A `SocketAddr` or a `"host:port"` string. A host name is looked up anew for every connection.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Address(Box<str>);
 
 impl Address {
-    /// Opens a bare TCP connection.
-    pub(crate) async fn dial(&self, patience: Duration) -> Result<TcpStream> {
-        let dialled = tokio::time::timeout(patience, TcpStream::connect(&*self.0)).await;
+    /// Opens a bare connection.
+    pub(crate) async fn dial(&self, patience: Duration) -> Result<Bare> {
+        let connect = async {
+            let mut failure = io::ErrorKind::AddrNotAvailable.into();
+            for addr in tokio::net::lookup_host(&*self.0).await? {
+                match socket::connect(addr).await {
+                    Ok(socket) => return Ok(socket),
+                    Err(error) => failure = error,
+                }
+            }
+            Err(failure)
+        };
+        let dialled = tokio::time::timeout(patience, connect).await;
         let socket = dialled.unwrap_or_else(|elapsed| Err(elapsed.into()));
-        let ready = socket.and_then(|socket| socket.set_nodelay(true).map(|()| socket));
-        ready.map_err(|error| broken(error).context(format_args!("cannot connect to {self}")))
+        socket.map_err(|error| broken(error).context(format_args!("cannot connect to {self}")))
     }
 
     pub(super) async fn resolve(&self) -> Result<Vec<SocketAddr>> {

@@ -9,10 +9,10 @@ use orleans_core::{Result, codec};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
-use tokio::net::TcpStream;
 
 use super::handshake::Connected;
 use super::link::{Link, Stream};
+use super::socket::Bare;
 use super::wire::{self, Frame};
 
 /// The longest message that a silo may send. A map takes a byte or two for each shard.
@@ -82,10 +82,10 @@ impl Control {
     }
 
     /// Passes bytes both ways until either end closes. The ends keep each other alive.
-    pub(crate) async fn splice(self, far_end: TcpStream) {
+    pub(crate) async fn splice(self, far_end: Bare) {
         let Stream { socket, .. } = self.0.stream;
         let ((near_in, near_out), (far_in, far_out)) =
-            (tokio::io::split(socket), far_end.into_split());
+            (tokio::io::split(socket), tokio::io::split(far_end));
         let there = Box::pin(pass(near_in, far_out));
         let back = Box::pin(pass(far_in, near_out));
         let _ = match select(there, back).await {

@@ -7,12 +7,12 @@ use orleans_core::{Error, ErrorKind, Result};
 use rustls::pki_types::CertificateDer;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tokio::net::TcpStream;
 use tokio::time::{Instant, timeout_at};
 use tokio_rustls::TlsStream;
 
 use super::link::{Link, Socket, Stream, broken};
 use super::peer::{Certificate, Peer};
+use super::socket::{self, Bare};
 use super::wire::{self, Frame, Goodbye, Hello, Role};
 use super::{Address, Control, Limits, Tls};
 
@@ -100,8 +100,7 @@ impl Endpoint {
     }
 
     async fn connect_to(&self, addr: SocketAddr) -> Result<Connected> {
-        let socket = TcpStream::connect(addr).await.map_err(broken)?;
-        socket.set_nodelay(true).map_err(broken)?;
+        let socket = socket::connect(addr).await.map_err(broken)?;
         self.greet(socket, addr).await
     }
 
@@ -131,12 +130,12 @@ impl Endpoint {
     /// Greets a peer that has connected to us, or tells it why not: its own fault, or `refusal`.
     pub(super) async fn accept(
         &self,
-        socket: TcpStream,
+        socket: Bare,
         addr: SocketAddr,
         refusal: Option<Error>,
     ) -> Result<Connected> {
         let deadline = self.deadline();
-        socket.set_nodelay(true).map_err(broken)?;
+        socket::send_at_once(&socket).map_err(broken)?;
         let (mut stream, chain) = match &self.tls {
             Some(tls) => secured(self.until(deadline, tls.accept(socket)).await?),
             None => (Stream::new(socket), Chain::new()),

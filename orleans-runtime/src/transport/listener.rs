@@ -6,24 +6,22 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use orleans_core::{Error, ErrorKind, Result};
-use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use super::handshake::Endpoint;
 use super::limits::overloaded;
+use super::socket::{Bare, Port};
 use super::{Address, inbound};
 use crate::dispatch::Hub;
 
-/// How many connections the system may queue for us.
-const BACKLOG: u32 = 1024;
 /// How many peers past the limit on connections are told so at one time. More are just dropped.
 const MAX_REFUSALS: usize = 64;
 /// The pause after a failed accept, which usually means that descriptors have run out.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
 pub(crate) struct Listener {
-    socket: TcpListener,
+    socket: Port,
     addr: SocketAddr,
     endpoint: Arc<Endpoint>,
 }
@@ -46,7 +44,7 @@ impl Listener {
                                  which lets anyone who can reach it call any grain";
                     return Err(Error::not_run(ErrorKind::Config, cause));
                 }
-                match listen(addr) {
+                match Port::open(addr) {
                     Ok(bound) => return Ok(bound),
                     Err(error) if error.kind() == io::ErrorKind::AddrInUse => {
                         return Err(Error::not_run(ErrorKind::Config, error));
@@ -80,7 +78,7 @@ impl Listener {
         Serving { task, patience }
     }
 
-    async fn serve(self, hub: Arc<Hub>, leave: CancellationToken) {
+    async fn serve(mut self, hub: Arc<Hub>, leave: CancellationToken) {
         let limit = self.endpoint.limits.max_connections;
         let (mut served, mut refused) = (JoinSet::new(), JoinSet::new());
         loop {
@@ -130,20 +128,8 @@ impl Serving {
     }
 }
 
-fn listen(addr: SocketAddr) -> io::Result<(TcpListener, SocketAddr)> {
-    let socket = match addr {
-        SocketAddr::V4(_) => TcpSocket::new_v4()?,
-        SocketAddr::V6(_) => TcpSocket::new_v6()?,
-    };
-    // Lets a restarted silo have its port at once. On Windows it would let anyone take it.
-    socket.set_reuseaddr(!cfg!(windows))?;
-    socket.bind(addr)?;
-    let addr = socket.local_addr()?;
-    Ok((socket.listen(BACKLOG)?, addr))
-}
-
 async fn connection(
-    socket: TcpStream,
+    socket: Bare,
     peer: SocketAddr,
     refusal: Option<Error>,
     endpoint: Arc<Endpoint>,

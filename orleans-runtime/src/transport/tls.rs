@@ -11,7 +11,6 @@ use rustls::pki_types::pem::{self, PemObject};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::WebPkiClientVerifier;
 use rustls::{ClientConfig, RootCertStore, ServerConfig};
-use tokio::net::TcpStream;
 use tokio_rustls::{TlsAcceptor, TlsConnector, TlsStream};
 
 use super::link::{Socket, broken};
@@ -81,7 +80,7 @@ impl Tls {
         )
     }
 
-    pub(super) async fn accept(&self, socket: TcpStream) -> Result<TlsStream<TcpStream>> {
+    pub(super) async fn accept<S: Socket + Unpin>(&self, socket: S) -> Result<TlsStream<S>> {
         let accepted = self.0.acceptor.accept(socket).await;
         Ok(accepted.map_err(broken)?.into())
     }

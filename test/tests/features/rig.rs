@@ -64,7 +64,7 @@ pub async fn settled(silos: &[Silo; 2], interface: &str) {
     until(async || {
         let before = shares(&silos[0]);
         tokio::time::sleep(Duration::from_millis(700)).await;
-        let is_shared = matches!(before[..], [a @ 1.., b @ 1..] if a + b == 32);
+        let is_shared = matches!(before[..], [a @ 1..32, b] if a + b == 32);
         is_shared && silos.iter().all(|silo| shares(silo) == before)
     })
     .await;

@@ -109,7 +109,7 @@ impl Ownership {
         self.poll_at = match self.expects_shards() {
             true => now + self.pace.hurry,
             false if is_secluded => now + self.me.lease / 20,
-            false => now + self.pace.poll,
+            false => now + self.pace.rest,
         };
     }
 

@@ -6,8 +6,10 @@ use std::time::Duration;
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Pace {
     pub(crate) renew: Duration,
-    /// Between polls while nothing is expected, and between tries after a failure.
+    /// Between tries after a failure.
     pub(crate) poll: Duration,
+    /// Between polls while nothing is expected.
+    pub(crate) rest: Duration,
     /// Between polls while shards are on their way here, and between batches of a handoff.
     pub(crate) hurry: Duration,
 }
@@ -18,6 +20,7 @@ impl Pace {
         Self {
             renew: lease / 5,
             poll,
+            rest: poll,
             hurry: (poll / 10).max(Duration::from_millis(5)),
         }
     }

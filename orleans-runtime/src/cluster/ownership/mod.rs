@@ -178,6 +178,17 @@ impl Ownership {
         self.poll_at = self.poll_at.min(self.polled_at + self.pace.hurry);
     }
 
+    /// Sets the time between polls while nothing is expected.
+    pub(crate) fn rest_for(&mut self, period: Duration) {
+        self.pace.rest = period;
+    }
+
+    /// Whether every shard is with the silo that should own it.
+    pub(crate) fn is_placed(&self) -> bool {
+        let mut shards = self.shards.iter();
+        shards.all(|shard| shard.row.owner == shard.wanted_by) && !self.expects_shards()
+    }
+
     /// Begins to hand off every shard that another silo can take.
     pub(crate) fn drain(&mut self) {
         self.me.draining = true;

@@ -1,0 +1,28 @@
+//! How a test cluster, which knows when its members change, spares them the polling.
+
+use std::time::Duration;
+
+use super::{Cluster, Standing};
+
+impl Cluster {
+    /// Polls this seldom, unless something is expected or somebody is waiting.
+    pub(crate) fn poll_only_every(&self, period: Duration) {
+        if let Some(joined) = self.joined.get() {
+            self.step(joined, |machine, _| machine.ownership.rest_for(period));
+        }
+    }
+
+    /// Whether it sees just so many members, and every shard where it belongs. If not, it polls soon.
+    pub(crate) fn check_settled(&self, members: usize) -> bool {
+        let is_whole = {
+            let view = self.view.borrow();
+            view.standing == Standing::Ready && view.map.silos.len() == members
+        };
+        let is_placed = |joined: &super::Joined| joined.machine.lock().ownership.is_placed();
+        let is_settled = is_whole && self.joined.get().is_some_and(is_placed);
+        if !is_settled {
+            self.hurry();
+        }
+        is_settled
+    }
+}

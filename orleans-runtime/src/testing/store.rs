@@ -1,0 +1,194 @@
+//! A store in memory that fails on request.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+
+use orleans_core::store::{
+    ClusterView, Cursor, DueQuery, IncarnationId, Member, MemoryStore, RecordKey, ReminderRecord,
+    ReminderWrite, Renewal, ShardEpoch, ShardRecord, StateRecord, StateReload, StateWrite, Store,
+    Verdict, async_trait,
+};
+use orleans_core::{Error, ErrorKind, Outcome, Result};
+
+/// A store in memory that fails on request, as `Storage`. Clones are the same store.
+///
+/// A [`TestCluster`](super::TestCluster) has one, and
+/// [`SiloBuilder::custom_store`](crate::SiloBuilder::custom_store) takes one too.
+#[derive(Clone, Debug, Default)]
+pub struct TestStore {
+    memory: MemoryStore,
+    faults: Arc<Faults>,
+}
+
+#[derive(Debug, Default)]
+struct Faults {
+    is_down: AtomicBool,
+    loads: Countdown,
+    writes: Countdown,
+    acknowledgements: Countdown,
+}
+
+#[derive(Debug, Default)]
+struct Countdown(AtomicUsize);
+
+impl Countdown {
+    /// Fails, and counts down, unless it stands at zero.
+    fn check(&self, outcome: Outcome) -> Result<()> {
+        match self
+            .0
+            .fetch_update(SeqCst, SeqCst, |left| left.checked_sub(1))
+        {
+            Ok(_) => Err(failure(outcome)),
+            Err(_) => Ok(()),
+        }
+    }
+}
+
+fn failure(outcome: Outcome) -> Error {
+    Error::new(
+        ErrorKind::Storage,
+        outcome,
+        "the test store was asked to fail",
+    )
+}
+
+impl TestStore {
+    /// An empty store that works.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Fails the next `count` loads of grains' state.
+    pub fn fail_loads(&self, count: usize) {
+        self.faults.loads.0.store(count, SeqCst);
+    }
+
+    /// Fails the next `count` writes of grains' state, and keeps none of them.
+    pub fn fail_writes(&self, count: usize) {
+        self.faults.writes.0.store(count, SeqCst);
+    }
+
+    /// Keeps the next `count` writes of grains' state, but reports each as failed with an unknown
+    /// outcome, as when a connection breaks after the commit.
+    pub fn lose_acknowledgements(&self, count: usize) {
+        self.faults.acknowledgements.0.store(count, SeqCst);
+    }
+
+    /// While it is down everything fails: state, reminders and leases.
+    pub fn set_down(&self, is_down: bool) {
+        self.faults.is_down.store(is_down, SeqCst);
+    }
+
+    /// The same contents, with no faults.
+    pub(super) fn sound(&self) -> &MemoryStore {
+        &self.memory
+    }
+
+    fn reach(&self) -> Result<&MemoryStore> {
+        match self.faults.is_down.load(SeqCst) {
+            true => Err(failure(Outcome::NotRun)),
+            false => Ok(&self.memory),
+        }
+    }
+
+    fn reach_unless(&self, fault: &Countdown) -> Result<&MemoryStore> {
+        let memory = self.reach()?;
+        fault.check(Outcome::NotRun).map(|()| memory)
+    }
+}
+
+#[async_trait]
+impl Store for TestStore {
+    async fn shard_count(&self, proposed: u32) -> Result<u32> {
+        self.reach()?.shard_count(proposed).await
+    }
+
+    async fn join(&self, member: &Member) -> Result<()> {
+        self.reach()?.join(member).await
+    }
+
+    async fn renew(&self, id: IncarnationId) -> Result<Renewal> {
+        self.reach()?.renew(id).await
+    }
+
+    async fn drain(&self, id: IncarnationId) -> Result<()> {
+        self.reach()?.drain(id).await
+    }
+
+    async fn leave(&self, id: IncarnationId) -> Result<()> {
+        self.reach()?.leave(id).await
+    }
+
+    async fn evict(&self, id: IncarnationId, renewals: u64) -> Result<bool> {
+        self.reach()?.evict(id, renewals).await
+    }
+
+    async fn poll(&self, since: Cursor) -> Result<ClusterView> {
+        self.reach()?.poll(since).await
+    }
+
+    async fn claim(&self, owner: IncarnationId, shards: &[ShardEpoch]) -> Result<Vec<ShardRecord>> {
+        self.reach()?.claim(owner, shards).await
+    }
+
+    async fn release(&self, owner: IncarnationId, shards: &[ShardEpoch]) -> Result<()> {
+        self.reach()?.release(owner, shards).await
+    }
+
+    async fn load_states(&self, keys: &[RecordKey]) -> Vec<Result<StateRecord>> {
+        let mut results = Vec::new();
+        for row in keys.chunks(1) {
+            match self.reach_unless(&self.faults.loads) {
+                Ok(memory) => results.extend(memory.load_states(row).await),
+                Err(error) => results.push(Err(error)),
+            }
+        }
+        results
+    }
+
+    async fn reload_states(&self, reloads: &[StateReload]) -> Vec<Result<Verdict<StateRecord>>> {
+        let mut results = Vec::new();
+        for row in reloads.chunks(1) {
+            match self.reach_unless(&self.faults.loads) {
+                Ok(memory) => results.extend(memory.reload_states(row).await),
+                Err(error) => results.push(Err(error)),
+            }
+        }
+        results
+    }
+
+    async fn write_states(&self, writes: &[StateWrite]) -> Vec<Result<Verdict<u64>>> {
+        let acknowledge = |verdict| {
+            self.faults
+                .acknowledgements
+                .check(Outcome::Unknown)
+                .and(verdict)
+        };
+        let mut results = Vec::new();
+        for row in writes.chunks(1) {
+            match self.reach_unless(&self.faults.writes) {
+                Ok(memory) => {
+                    results.extend(memory.write_states(row).await.into_iter().map(acknowledge))
+                }
+                Err(error) => results.push(Err(error)),
+            }
+        }
+        results
+    }
+
+    async fn write_reminders(&self, writes: &[ReminderWrite]) -> Vec<Result<Verdict<()>>> {
+        match self.reach() {
+            Ok(memory) => memory.write_reminders(writes).await,
+            Err(error) => writes.iter().map(|_| Err(error.clone())).collect(),
+        }
+    }
+
+    async fn list_reminders(&self, interface: &str, key: &str) -> Result<Vec<ReminderRecord>> {
+        self.reach()?.list_reminders(interface, key).await
+    }
+
+    async fn due_reminders(&self, query: &DueQuery) -> Result<Vec<ReminderRecord>> {
+        self.reach()?.due_reminders(query).await
+    }
+}

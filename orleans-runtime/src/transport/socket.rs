@@ -1,0 +1,120 @@
+//! What connections run over: TCP, or for a test cluster, pipes inside the process.
+//!
+//! Paused time jumps ahead while a socket is waited on, but not while a pipe has bytes in it. Pipes
+//! have addresses in `100::/64`, which RFC 6666 keeps from ever being a host's, so they pass through
+//! the store and the shard map like any other.
+
+use std::io;
+use std::net::{IpAddr, Ipv6Addr, SocketAddr};
+use std::sync::LazyLock;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use foldhash::HashMap;
+use orleans_core::queue::{Contentions, Mutex};
+use tokio::io::DuplexStream;
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::sync::mpsc;
+use tokio_util::either::Either;
+
+/// How many connections may be queued for a port.
+const BACKLOG: u32 = 1024;
+const PIPE_PREFIX: u128 = 0x0100 << 112;
+const PIPE_BUFFER: usize = 256 << 10;
+
+static PIPE_PORTS: LazyLock<Mutex<HashMap<SocketAddr, mpsc::Sender<DuplexStream>>>> =
+    LazyLock::new(|| Mutex::new(HashMap::default(), &Contentions::default()));
+
+/// A connection with no TLS or handshake yet.
+pub(crate) type Bare = Either<TcpStream, DuplexStream>;
+
+/// A host, unlike any before it, whose ports are pipes.
+pub(crate) fn new_pipe_host() -> IpAddr {
+    static HOSTS: AtomicU64 = AtomicU64::new(1);
+    Ipv6Addr::from_bits(PIPE_PREFIX | u128::from(HOSTS.fetch_add(1, Relaxed))).into()
+}
+
+fn is_pipe(addr: SocketAddr) -> bool {
+    matches!(addr.ip(), IpAddr::V6(ip) if ip.to_bits() >> 64 == PIPE_PREFIX >> 64)
+}
+
+pub(super) async fn connect(addr: SocketAddr) -> io::Result<Bare> {
+    if !is_pipe(addr) {
+        let socket = Either::Left(TcpStream::connect(addr).await?);
+        return send_at_once(&socket).map(|()| socket);
+    }
+    let (near, far) = tokio::io::duplex(PIPE_BUFFER);
+    match PIPE_PORTS.lock().get(&addr) {
+        Some(port) if port.try_send(far).is_ok() => Ok(Either::Right(near)),
+        _ => Err(io::ErrorKind::ConnectionRefused.into()),
+    }
+}
+
+/// Turns off Nagle's algorithm.
+pub(super) fn send_at_once(socket: &Bare) -> io::Result<()> {
+    match socket {
+        Either::Left(socket) => socket.set_nodelay(true),
+        Either::Right(_) => Ok(()),
+    }
+}
+
+pub(super) enum Port {
+    Tcp(TcpListener),
+    Pipe(PipePort),
+}
+
+pub(super) struct PipePort {
+    addr: SocketAddr,
+    arrivals: mpsc::Receiver<DuplexStream>,
+}
+
+impl Port {
+    /// Gives the port, and the address that it got.
+    pub(super) fn open(addr: SocketAddr) -> io::Result<(Self, SocketAddr)> {
+        if is_pipe(addr) {
+            return Ok((Self::Pipe(PipePort::open(addr)?), addr));
+        }
+        let socket = match addr {
+            SocketAddr::V4(_) => TcpSocket::new_v4()?,
+            SocketAddr::V6(_) => TcpSocket::new_v6()?,
+        };
+        // Lets a restarted silo have its port at once. On Windows it would let anyone take it.
+        socket.set_reuseaddr(!cfg!(windows))?;
+        socket.bind(addr)?;
+        let addr = socket.local_addr()?;
+        Ok((Self::Tcp(socket.listen(BACKLOG)?), addr))
+    }
+
+    /// It is safe to cancel.
+    pub(super) async fn accept(&mut self) -> io::Result<(Bare, SocketAddr)> {
+        match self {
+            Self::Tcp(listener) => {
+                let (socket, peer) = listener.accept().await?;
+                Ok((Either::Left(socket), peer))
+            }
+            Self::Pipe(port) => {
+                let pipe = port.arrivals.recv().await;
+                let pipe = pipe.ok_or(io::ErrorKind::NotConnected)?;
+                Ok((Either::Right(pipe), SocketAddr::new(port.addr.ip(), 0)))
+            }
+        }
+    }
+}
+
+impl PipePort {
+    fn open(addr: SocketAddr) -> io::Result<Self> {
+        let mut ports = PIPE_PORTS.lock();
+        if ports.contains_key(&addr) {
+            return Err(io::ErrorKind::AddrInUse.into());
+        }
+        let (sender, arrivals) = mpsc::channel(BACKLOG as usize);
+        ports.insert(addr, sender);
+        Ok(Self { addr, arrivals })
+    }
+}
+
+impl Drop for PipePort {
+    fn drop(&mut self) {
+        PIPE_PORTS.lock().remove(&self.addr);
+    }
+}
