@@ -1,9 +1,12 @@
 //! `orleans call`.
 
+use std::process::Stdio;
+
 use serde_json::json;
+use tokio::io::{AsyncBufReadExt, BufReader};
 
 use crate::shop::{AccountRef, HOSTILE, silo};
-use crate::{against, assert_plain, complaint, json, output};
+use crate::{against, assert_plain, complaint, json, output, patiently};
 
 #[tokio::test]
 async fn a_call_reaches_the_grain_that_code_would() {
@@ -143,4 +146,26 @@ async fn a_grains_text_cannot_command_the_terminal() {
     let told = complaint(hostile(r#"{"fail": true}"#), 1).await;
     assert_plain(&told);
     assert_eq!(told.lines().count(), 1);
+}
+
+#[tokio::test]
+async fn a_stream_is_printed_as_it_comes_and_does_not_end_silently() {
+    let silo = silo().await;
+    let mut command = against(&silo, &["call", "account", "a", "count", r#"{"to": 3}"#]);
+    let mut child = command
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
+    for expected in ["1", "2", "3"] {
+        assert_eq!(
+            patiently(lines.next_line()).await.unwrap().unwrap(),
+            expected
+        );
+    }
+    silo.shutdown().await.unwrap();
+    let end = patiently(child.wait_with_output()).await.unwrap();
+    assert_eq!(end.status.code(), Some(1));
+    assert!(end.stderr.starts_with(b"error: "));
 }
