@@ -61,7 +61,6 @@ impl AdminPort {
 
     /// Reports on this silo from now on.
     pub(crate) fn watch(&self, hub: &Arc<Hub>) {
-        hub.count_methods();
         self.pages.hub.get_or_init(|| hub.clone());
     }
 }

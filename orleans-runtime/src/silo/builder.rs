@@ -127,6 +127,7 @@ impl SiloBuilder {
     /// It fails as `Config`, naming the setting, if one is wrong.
     pub async fn start(mut self) -> Result<Silo> {
         self.config.check()?;
+        self.config.method_stats |= self.admin.is_some();
         let contentions = Contentions::default();
         let types = self.grain_types(&contentions)?;
         let admin = self.open_admin_port().await?;
@@ -149,9 +150,6 @@ impl SiloBuilder {
         host.cluster = cluster.clone();
         let hub = Hub::new(Some(host), self.filters, call_timeout, contentions);
         IoQueue::report_blocked_turns_of(&hub);
-        if let Some(admin) = &admin {
-            admin.watch(&hub);
-        }
         let stop_serving = CancellationToken::new();
         let silo = StopOnDrop(hub.clone());
         if let Some(cluster) = cluster {
@@ -159,6 +157,10 @@ impl SiloBuilder {
         }
         let close_port = CancellationToken::new();
         let port = listener.map(|listener| listener.start(hub.clone(), close_port.clone()));
+        // Only now, since a cluster that has yet to open its store says that it is ready.
+        if let Some(admin) = &admin {
+            admin.watch(&hub);
+        }
         Ok(Silo {
             hub,
             local_addr,
