@@ -2,6 +2,7 @@
 //!
 //! A call points to the turn that waits for it, and that turn to the one that waits for it in turn.
 //! Ancestry is not waiting: a link counts only while its call is awaited and its turn has not ended.
+//! A chain that came from another silo ends here in an [`Origin`], which says whom to ask for the rest.
 
 use std::fmt;
 use std::sync::Arc;
@@ -10,13 +11,19 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 use orleans_core::queue::Ticket;
 
+use super::Origin;
 use crate::dispatch::{Envelope, Letter, Slot};
 
 /// The longest chain that is followed. Past it, a call starts a chain of its own.
 const MAX_DEPTH: u32 = 16_384;
 
-/// A turn that has made a call and waits for it.
-pub(crate) struct Waiter {
+/// Whoever has made a call and waits for it.
+pub(crate) enum Waiter {
+    Here(WaitingTurn),
+    Elsewhere(Origin),
+}
+
+pub(crate) struct WaitingTurn {
     pub(super) slot: Arc<Slot>,
     name: &'static str,
     pub(super) exclusive: bool,
@@ -24,7 +31,7 @@ pub(crate) struct Waiter {
     /// Whether a handoff, perhaps in another silo, was known to wait for it when it began.
     is_urgent: bool,
     ended: AtomicBool,
-    /// The call that this turn serves, and the turn that made it.
+    /// The call that this turn serves, and who made it.
     awaited_by: Option<(Ticket<Letter>, Arc<Waiter>)>,
 }
 
@@ -36,33 +43,60 @@ impl Waiter {
         exclusive: bool,
         serving: &Envelope,
     ) -> Arc<Self> {
-        let parent = serving.waiter().filter(|parent| parent.depth < MAX_DEPTH);
-        Arc::new(Self {
+        let parent = serving.waiter().filter(|parent| parent.depth() < MAX_DEPTH);
+        Arc::new(Self::Here(WaitingTurn {
             slot: slot.clone(),
             name,
             exclusive,
-            depth: parent.map_or(0, |parent| parent.depth + 1),
+            depth: parent.map_or(0, |parent| parent.depth() + 1),
             is_urgent: serving.0.travel.is_urgent,
             ended: AtomicBool::new(false),
             awaited_by: parent.map(|parent| (serving.ticket(), parent.clone())),
-        })
+        }))
+    }
+
+    /// The turn, if it is one of this silo's.
+    pub(crate) fn turn(&self) -> Option<&WaitingTurn> {
+        match self {
+            Self::Here(turn) => Some(turn),
+            Self::Elsewhere(_) => None,
+        }
+    }
+
+    fn depth(&self) -> u32 {
+        self.turn().map_or(0, |turn| turn.depth)
     }
 
     pub(super) fn end(&self) {
-        self.ended.store(true, Release);
+        if let Some(turn) = self.turn() {
+            turn.ended.store(true, Release);
+        }
     }
 
-    /// This turn, and then each turn that waits for it, as far as they still do.
-    pub(super) fn chain(&self) -> impl Iterator<Item = &Self> {
-        let turns = std::iter::successors(Some(self), |turn| {
-            let (call, parent) = turn.awaited_by.as_ref()?;
+    /// This waiter, and then each that waits for it, as far as they still do.
+    fn links(&self) -> impl Iterator<Item = &Self> {
+        let waiters = std::iter::successors(Some(self), |waiter| {
+            let (call, parent) = waiter.turn()?.awaited_by.as_ref()?;
             call.is_awaited().then_some(&**parent)
         });
-        turns.take_while(|turn| !turn.ended.load(Acquire))
+        waiters.take_while(|waiter| waiter.turn().is_none_or(|turn| !turn.ended.load(Acquire)))
+    }
+
+    /// The chain's turns, up to where it came into this silo.
+    pub(super) fn chain(&self) -> impl Iterator<Item = &WaitingTurn> {
+        self.links().filter_map(Self::turn)
+    }
+
+    /// Where the chain goes on, if it is unbroken up to a call from another silo.
+    pub(super) fn origin(&self) -> Option<&Origin> {
+        match self.links().last()? {
+            Self::Here(_) => None,
+            Self::Elsewhere(origin) => Some(origin),
+        }
     }
 
     /// The turn of `slot` in the chain, if there is one.
-    pub(super) fn turn_on(&self, slot: &Slot) -> Option<&Self> {
+    pub(super) fn turn_on(&self, slot: &Slot) -> Option<&WaitingTurn> {
         self.chain().find(|turn| std::ptr::eq(&*turn.slot, slot))
     }
 
@@ -89,17 +123,17 @@ impl Waiter {
     }
 }
 
-impl fmt::Display for Waiter {
+impl fmt::Display for WaitingTurn {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}.{}", self.slot, self.name)
     }
 }
 
-impl Drop for Waiter {
+impl Drop for WaitingTurn {
     /// A loop, since a long chain would overflow the stack.
     fn drop(&mut self) {
         let mut link = self.awaited_by.take();
-        while let Some(mut parent) = link.and_then(|(_, parent)| Arc::into_inner(parent)) {
+        while let Some(Waiter::Here(mut parent)) = link.and_then(|(_, it)| Arc::into_inner(it)) {
             link = parent.awaited_by.take();
         }
     }

@@ -5,7 +5,7 @@
 mod backlog;
 mod chain;
 mod collector;
-mod deadlock;
+pub(crate) mod deadlock;
 mod hold;
 mod life;
 mod run;
@@ -22,7 +22,7 @@ use orleans_core::{Error, ErrorKind, Outcome};
 use self::backlog::{Backlog, Examined};
 pub(crate) use self::chain::Waiter;
 pub(crate) use self::collector::collect_idle;
-pub(crate) use self::deadlock::{Detector, detect_deadlocks};
+pub(crate) use self::deadlock::{Departure, Detector, Origin, detect_deadlocks};
 pub(crate) use self::life::{Generation, Life, Stop};
 pub(crate) use self::run::{hand_over, run, run_directly, too_many_activations};
 pub(crate) use self::turn::{Job, Running};

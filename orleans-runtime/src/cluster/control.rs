@@ -1,4 +1,5 @@
-//! What a silo does for peers besides calls: it keeps them told of the map, and relays connections.
+//! What a silo does for peers besides calls: it keeps them told of the map, relays connections,
+//! and tells them who waits for whom.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,7 +11,9 @@ use tokio_util::sync::CancellationToken;
 
 use super::Cluster;
 use super::map::{ShardMap, View};
-use crate::transport::Control;
+use crate::activation::Detector;
+use crate::activation::deadlock::testimony::Question;
+use crate::transport::{Control, Peer};
 
 /// What the connecting end says. Its names are on the wire.
 #[derive(Serialize, Deserialize)]
@@ -20,6 +23,8 @@ pub(super) enum Ask {
     Follow { question: u64 },
     /// Asks that the connection's bytes go to and from this member from now on.
     Relay { silo: String },
+    /// Asks who waits for whom. Only a silo may.
+    Waits(Question),
 }
 
 /// What a follower is told.
@@ -44,6 +49,8 @@ pub(super) struct Relaying {
 /// Serves a connection whose first frame was a control message.
 pub(crate) async fn serve_control(
     cluster: &Cluster,
+    deadlocks: &Detector,
+    peer: &Peer,
     mut control: Control,
     leave: CancellationToken,
 ) -> Result<()> {
@@ -53,6 +60,25 @@ pub(crate) async fn serve_control(
             told.await.unwrap_or(Ok(()))
         }
         Ask::Relay { silo } => relay(cluster, control, &silo).await,
+        Ask::Waits(question) if peer.is_silo() => {
+            let told = leave.run_until_cancelled(testify(deadlocks, &mut control, question));
+            told.await.unwrap_or(Ok(()))
+        }
+        Ask::Waits(_) => Err(Error::denied("only a silo may ask who waits for whom")),
+    }
+}
+
+async fn testify(
+    deadlocks: &Detector,
+    control: &mut Control,
+    mut question: Question,
+) -> Result<()> {
+    loop {
+        control.send(&deadlocks.answer(&question)).await?;
+        let Ask::Waits(next) = control.receive().await? else {
+            return Ok(());
+        };
+        question = next;
     }
 }
 

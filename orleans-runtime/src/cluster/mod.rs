@@ -8,6 +8,7 @@
 //! `ownership` decides, and knows no socket or clock. The rest carries its decisions out.
 
 mod control;
+mod deadlocks;
 mod driver;
 mod gate;
 mod map;
@@ -135,6 +136,7 @@ impl Cluster {
         self.router.get_or_init(|| router.clone());
         hub.router.get_or_init(|| router);
         tokio::spawn(vacate::run(self.clone(), hub.clone()));
+        tokio::spawn(deadlocks::run(self.clone(), hub.clone()));
         if !self.source.is_deferred() {
             self.open(false).await?;
         }

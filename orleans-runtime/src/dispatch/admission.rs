@@ -131,7 +131,7 @@ impl Slot {
         }
         match host.phase() {
             Phase::Serving => {}
-            Phase::Draining | Phase::Deactivating if envelope.waiter().is_some() => {}
+            Phase::Draining | Phase::Deactivating if envelope.is_from_turn_here() => {}
             _ if envelope.0.travel.may_redirect => return self.forward(envelope),
             _ => return self.refuse(envelope, shutting_down()),
         }

@@ -91,6 +91,8 @@ pub(crate) enum Body {
     Job(Box<Job>),
     /// Asks the activation to fail a queued call with this error.
     Refusal(Ticket<Letter>, Error),
+    /// Asks the activation to start a queued `&self` call, for which a `&self` turn of its own waits.
+    Precedence(Ticket<Letter>),
     Reply(Reply),
 }
 
@@ -150,6 +152,11 @@ impl Envelope {
     /// The turn that made this call, if a turn did.
     pub(crate) fn waiter(&self) -> Option<&Arc<Waiter>> {
         self.0.waiter.as_ref()
+    }
+
+    /// Whether a turn of this silo made it.
+    pub(crate) fn is_from_turn_here(&self) -> bool {
+        self.waiter().is_some_and(|waiter| waiter.turn().is_some())
     }
 
     pub(crate) fn ticket(&self) -> Ticket<Letter> {

@@ -17,7 +17,7 @@ use super::streams::Sending;
 use super::waiting::Waiting;
 use super::wire::{self, Field, Frame, Goodbye, ReplyWriter, Request};
 use super::{Control, Limits, Peer};
-use crate::activation::contain;
+use crate::activation::{Waiter, contain};
 use crate::call::Headers;
 use crate::cluster::{Travel, serve_control};
 use crate::dispatch::{self, Host, Hub, Ledger, Outgoing, Pending, shutting_down};
@@ -72,8 +72,10 @@ pub(super) async fn serve(
         inbound.say_goodbye(cause);
     }
     if let (true, Some(cluster)) = (inbound.is_control, cluster) {
+        let (deadlocks, peer) = (&host(&hub).deadlocks, &inbound.calls.peer);
         let (control, leave) = (Control(inbound.link), leave.clone());
-        if let Err(cause) = Box::pin(serve_control(&cluster, control, leave)).await {
+        if let Err(cause) = Box::pin(serve_control(&cluster, deadlocks, peer, control, leave)).await
+        {
             tracing::debug!(peer = %inbound.calls.peer.addr(), %cause, "a connection ended");
         }
         return;
@@ -329,6 +331,7 @@ impl Calls {
             self.hub.router.get().is_some() && (request.one_way || !self.redirects);
         let mut peer =
             (may_be_passed_on || !self.hub.filters.is_empty()).then(|| self.peer.clone());
+        let mut waiter = None;
         for field in request.fields() {
             match field {
                 Field::Header { name, value } => headers.set(name.to_owned(), value.to_owned())?,
@@ -341,7 +344,12 @@ impl Calls {
                 } => {
                     peer = Some(Arc::new(Peer::vouched_for(addr, is_silo, certificate)?));
                 }
-                Field::Unknown => {}
+                Field::Origin(origin) if !request.one_way => {
+                    // The handoff may have begun after the chain left this grain.
+                    travel.is_urgent |= slot.is_leaving() && origin.may_hold(&slot);
+                    waiter = Some(Arc::new(Waiter::Elsewhere(origin)));
+                }
+                Field::Origin(_) | Field::Unknown => {}
             }
         }
         let arguments = (method.arguments.decode)(message);
@@ -353,7 +361,7 @@ impl Calls {
             },
             headers,
             deadline: Ledger::deadline_from(self.read_at, request.timeout),
-            waiter: None,
+            waiter,
             peer,
             travel,
         };

@@ -177,6 +177,9 @@ impl Outbound {
         if envelope.is_urgent() {
             writer.urgent();
         }
+        if let Some(departure) = &call.departure {
+            writer.origin(&departure.origin);
+        }
         if let Some(caller) = &envelope.0.peer {
             let (addr, certificate) = (caller.addr().to_string(), caller.certificate());
             writer.on_behalf_of(&addr, caller.is_silo(), certificate.unwrap_or_default());

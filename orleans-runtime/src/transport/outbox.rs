@@ -14,6 +14,7 @@ use tokio::sync::mpsc;
 use tokio::time::{Instant, Sleep};
 
 use super::limits::overloaded;
+use crate::activation::Departure;
 use crate::dispatch::{Envelope, Slot, expired_in_queue};
 
 /// How many one-way calls may wait for room, beyond the bound on calls.
@@ -29,6 +30,8 @@ pub(crate) struct Outcall {
     pub(crate) envelope: Envelope,
     /// Lets a silo count the calls that it must see answered before it stops.
     pub(crate) outstanding: Option<Arc<()>>,
+    /// Set if a turn waits for it.
+    pub(crate) departure: Option<Box<Departure>>,
 }
 
 impl Outcall {
@@ -38,6 +41,7 @@ impl Outcall {
             target,
             envelope,
             outstanding: None,
+            departure: None,
         }
     }
 }

@@ -4,9 +4,11 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use orleans::DeactivationReason;
 use orleans::prelude::*;
+use orleans::{DeactivationReason, Reminder};
 use tokio::sync::Semaphore;
+
+use crate::script::{Step, perform};
 
 pub struct Name(pub &'static str);
 
@@ -29,6 +31,10 @@ pub struct Pages {
     pub cancelled: u32,
     pub reasons: Vec<DeactivationReason>,
     pub notes: Vec<(&'static str, u64)>,
+    /// Of the calls that scripts have made.
+    pub failures: Vec<Error>,
+    /// Where reminders ticked, and for which grain.
+    pub ticks: Vec<(&'static str, u64)>,
 }
 
 impl Default for Journal {
@@ -57,6 +63,8 @@ pub trait Cell {
     async fn hold(&mut self, then: Option<CellRef>) -> Result<String>;
     async fn header(&self, through: Option<CellRef>) -> Result<Option<String>>;
     async fn await_cancellation(&self, through: Option<CellRef>) -> Result<()>;
+    async fn write(&mut self, script: Vec<Step>);
+    async fn read(&self, script: Vec<Step>);
 }
 
 pub struct CellGrain {
@@ -79,6 +87,11 @@ impl Grain for CellGrain {
         Ok(Self { cx, silo, journal })
     }
 
+    async fn on_reminder(&mut self, _: Reminder) -> Result<()> {
+        self.journal.read().ticks.push((self.silo, *self.cx.key()));
+        Ok(())
+    }
+
     async fn on_deactivate(&mut self, reason: DeactivationReason) -> Result<()> {
         self.journal.read().reasons.push(reason);
         Ok(())
@@ -94,6 +107,14 @@ impl Drop for CellGrain {
 impl Cell for CellGrain {
     async fn silo(&self) -> String {
         self.silo.to_owned()
+    }
+
+    async fn write(&mut self, script: Vec<Step>) {
+        perform(&self.cx, script).await;
+    }
+
+    async fn read(&self, script: Vec<Step>) {
+        perform(&self.cx, script).await;
     }
 
     async fn add(&mut self) {

@@ -1,10 +1,14 @@
 //! Several silos in one process, over loopback and a shared store.
 
+mod deadlocks;
 mod deploys;
 mod failures;
 mod grains;
 mod isolation;
+mod moves;
 mod rig;
 mod routing;
+mod script;
 mod stores;
+mod tls;
 mod versions;

@@ -43,6 +43,30 @@ impl Rig {
         builder.start().await.unwrap()
     }
 
+    /// Silos `a`, `b` and `c`, settled, and a grain on each. That of `b` goes to `c` if `b` leaves.
+    pub async fn trio(&self) -> ([Silo; 3], [u64; 3]) {
+        let (a, c) = (self.silo("a").await, self.silo("c").await);
+        settle(&[&a, &c]).await;
+        let homes = async || {
+            let homes = (0..500_u64).map(|key| a.client().grain::<CellRef>(key).silo());
+            futures::future::try_join_all(homes).await.unwrap()
+        };
+        let before = homes().await;
+        let b = self.silo("b").await;
+        settle(&[&a, &b, &c]).await;
+        let after = homes().await;
+        let keys = [("a", "a"), ("c", "b"), ("c", "c")].map(|(was, is)| {
+            let mut moves = before.iter().zip(&after);
+            moves.position(|it| it.0 == was && it.1 == is).unwrap() as u64
+        });
+        ([a, b, c], keys)
+    }
+
+    /// Waits until this many turns have come to the latch.
+    pub async fn held(&self, turns: u32) {
+        until("turns are held", async || self.journal.read().held == turns).await;
+    }
+
     /// A silo whose way to the store can be cut.
     pub async fn silo_on_cable(&self, name: &'static str) -> (Silo, Arc<Cable>) {
         let cable = Arc::new(Cable {

@@ -1,9 +1,7 @@
 //! What an activation does about calls that have to wait.
 
-use orleans_core::{Error, ErrorKind};
-
 use super::Run;
-use crate::activation::deadlock::Blocked;
+use crate::activation::deadlock::{self, Blocked};
 use crate::dispatch::{Body, Envelope};
 
 impl Run<'_> {
@@ -37,6 +35,16 @@ impl Run<'_> {
             }
             return None;
         }
+        if let Body::Precedence(call) = &envelope.0.body {
+            // The turn that waited for it may have ended, and a `&mut self` one begun.
+            if !self.turns.is_resting()
+                && self.turns.admits(false, usize::MAX)
+                && let Some(call) = self.backlog.examined().remove(call)
+            {
+                self.start_ahead(call);
+            }
+            return None;
+        }
         let (Some(request), Some(waiter)) = (envelope.request(), envelope.waiter()) else {
             return Some(envelope);
         };
@@ -49,24 +57,27 @@ impl Run<'_> {
                     exclusive: method.exclusive,
                     waiter: waiter.clone(),
                     target: self.slot.clone(),
+                    may_be_call_back: waiter.origin().is_some_and(|it| it.may_hold(self.slot)),
+                    stamp: 0,
                 });
                 return Some(envelope);
             }
-            Some(turn) if !turn.exclusive && !method.exclusive => match self.has_lease() {
-                true => self.start_out_of_line(envelope),
-                // It would not be examined again here, so the router brings it back later.
-                false => self.divert(envelope),
-            },
+            Some(turn) if !turn.exclusive && !method.exclusive => self.start_ahead(envelope),
             Some(_) => {
                 let (path, grain) = (waiter.path_from(self.slot), self.slot);
-                let message = format_args!(
-                    "deadlock: the call would wait for a turn that waits for it: {path}{grain}.{}",
-                    method.name
-                );
-                let error = Error::not_run(ErrorKind::Deadlock, message);
+                let error = deadlock::call_back(format_args!("{path}{grain}.{}", method.name));
                 self.refuse(envelope, error);
             }
         }
         None
+    }
+
+    /// Starts a `&self` call beside the `&self` turn that waits for it.
+    fn start_ahead(&mut self, call: Envelope) {
+        match self.has_lease() {
+            true => self.start_out_of_line(call),
+            // It would not be examined again here, so the router brings it back later.
+            false => self.divert(call),
+        }
     }
 }

@@ -30,7 +30,7 @@ impl Run<'_> {
             return;
         };
         let may_stay = |letter: &Envelope| match letter.0.body {
-            Body::Refusal(..) => stance == Stance::Closing,
+            Body::Refusal(..) | Body::Precedence(_) => stance == Stance::Closing,
             _ => stance == Stance::Closing && letter.is_urgent(),
         };
         if stance != Stance::Open {

@@ -239,7 +239,7 @@ impl<'a> Run<'a> {
                 let info = TurnInfo::new(envelope, job.name, job.exclusive, purpose);
                 self.begin_in_span(info, job.begin);
             }
-            // A refusal that is reached in order has been overtaken by the call that it is about.
+            // A signal that is reached in order has been overtaken by the call that it is about.
             body => {
                 envelope.0.body = body;
                 envelope.reply(Reply::Done);

@@ -126,6 +126,13 @@ impl ShardRouter {
         }
     }
 
+    /// Opens a connection of its own to the member that `is_wanted` picks by its id.
+    pub(super) async fn dial(&self, is_wanted: impl Fn(&str) -> bool) -> Option<Connected> {
+        let routes = self.shared.routes.load_full();
+        let peer = routes.peers().find(|peer| is_wanted(peer.id()))?;
+        peer.dial(&self.shared).await.ok()
+    }
+
     /// Sends on a one-way call that a mailbox had accepted, and logs it if that fails.
     fn resend(&self, target: &Arc<Slot>, mut accepted: Envelope) {
         let (Body::Request(request), Some(cluster)) = (accepted.take_body(), self.shared.cluster())
@@ -162,7 +169,7 @@ impl Router for ShardRouter {
         if envelope.0.is_unattended() {
             return self.resend(target, envelope);
         }
-        let is_owed = travel.was_accepted || envelope.waiter().is_some();
+        let is_owed = travel.was_accepted || envelope.is_from_turn_here();
         match target.hub().host.as_ref().map(|host| host.phase()) {
             None | Some(Phase::Serving) => {}
             Some(Phase::Draining | Phase::Deactivating) if is_owed => {}
@@ -170,6 +177,16 @@ impl Router for ShardRouter {
         }
         let mut call = Outcall::new(target.clone(), envelope);
         call.outstanding = self.shared.outstanding.clone();
+        if let Some(waiter) = call.envelope.waiter()
+            && let (Some(host), Some(cluster)) = (&target.hub().host, self.shared.cluster())
+        {
+            let departures = &host.deadlocks.departures;
+            call.departure = Some(Box::new(departures.enter(
+                cluster.tag(),
+                &call.envelope,
+                waiter,
+            )));
+        }
         match self.shared.routes.load().find(target) {
             Route::Peer(peer) => peer.submit(call),
             _ => self.shared.park(call),

@@ -66,6 +66,21 @@ impl Peer {
         *self.contact.id == *id && self.contact.address == *address
     }
 
+    pub(super) fn id(&self) -> &str {
+        &self.contact.id
+    }
+
+    /// Opens another connection, by the same ways as the one for calls.
+    pub(super) async fn dial(&self, shared: &Arc<Shared>) -> Result<Connected> {
+        let line = Line {
+            shared: shared.clone(),
+            contact: self.contact.clone(),
+            tag: self.tag,
+            is_retired: self.is_retired.subscribe(),
+        };
+        Ok(line.dial().await?.0)
+    }
+
     #[inline]
     pub(super) fn submit(&self, call: Outcall) {
         self.submitter.submit(call);

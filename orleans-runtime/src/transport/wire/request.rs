@@ -8,12 +8,14 @@ use orleans_core::key::MAX_KEY_BYTES;
 use super::cursor::{Cursor, Draft};
 use super::frame::{CALL, SEND};
 use super::{MAX_FIELDS, too_large};
+use crate::activation::Origin;
 
 // The tags of a request's fields.
 const END: u64 = 0;
 const HEADER: u64 = 1;
 const URGENT: u64 = 2;
 const ON_BEHALF_OF: u64 = 3;
+const ORIGIN: u64 = 5;
 
 /// A call, or a one-way send.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -45,6 +47,8 @@ pub(crate) enum Field<'a> {
         is_silo: bool,
         certificate: &'a [u8],
     },
+    /// A turn waits for this call. Only a silo is believed.
+    Origin(Origin),
     Unknown,
 }
 
@@ -95,6 +99,11 @@ impl<'a> Field<'a> {
                 is_silo: body.byte()? == 1,
                 certificate: body.bytes("a certificate", MAX_FIELDS)?,
             },
+            ORIGIN => Self::Origin(Origin {
+                silo: body.number()?,
+                call: body.number()?,
+                grains: u128::from(body.number()?) | u128::from(body.number()?) << 64,
+            }),
             _ => Self::Unknown,
         }))
     }
@@ -147,6 +156,16 @@ impl<'a> RequestWriter<'a> {
     pub(crate) fn on_behalf_of(&mut self, addr: &str, is_silo: bool, certificate: &[u8]) {
         self.field(ON_BEHALF_OF, |body| {
             body.bytes(addr).byte(is_silo.into()).bytes(certificate)
+        });
+    }
+
+    pub(crate) fn origin(&mut self, origin: &Origin) {
+        let (low, high) = (origin.grains as u64, (origin.grains >> 64) as u64);
+        self.field(ORIGIN, |body| {
+            body.number(origin.silo)
+                .number(origin.call)
+                .number(low)
+                .number(high)
         });
     }
 

@@ -1,0 +1,128 @@
+//! Deadlocks that involve other silos.
+//!
+//! A verdict rests only on what the silo that owns each link has said of it. Each silo fails only
+//! calls that are queued in it, and all agree on the youngest of a cycle, so one call fails.
+
+mod inquiry;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use foldhash::HashSet;
+use orleans_core::key::stable_hash;
+use tokio::time::timeout;
+
+use self::inquiry::{Inquiry, Traced};
+use super::Cluster;
+use crate::activation::Detector;
+use crate::activation::deadlock::testimony::describe;
+use crate::activation::deadlock::{Blocked, call_back, find_cycles, mutual_wait};
+use crate::dispatch::Hub;
+
+/// How long connections are kept with nothing to ask.
+const LINGER: Duration = Duration::from_secs(1);
+
+/// How chains name the incarnation with this id.
+fn tag_of(id: &str) -> u64 {
+    stable_hash(id.as_bytes())
+}
+
+impl Cluster {
+    pub(super) fn tag(&self) -> u64 {
+        tag_of(&self.view.borrow().silo)
+    }
+}
+
+pub(super) async fn run(cluster: Arc<Cluster>, hub: Arc<Hub>) {
+    let Some(host) = &hub.host else { return };
+    let detector = &host.deadlocks;
+    let work = async {
+        tokio::join!(
+            judge_call_backs(&cluster, detector),
+            judge_suspects(&cluster, detector)
+        )
+    };
+    cluster.stopped.run_until_cancelled(work).await;
+}
+
+/// Waits for `work`, and closes the inquiry's connections if that takes long.
+async fn rest_until<T>(inquiry: &mut Inquiry<'_>, work: impl Future<Output = T>) -> T {
+    let mut work = std::pin::pin!(work);
+    if inquiry.is_connected()
+        && let Ok(work) = timeout(LINGER, &mut work).await
+    {
+        return work;
+    }
+    inquiry.disconnect();
+    work.await
+}
+
+/// One batch after another, so that calls which are let in keep their order.
+async fn judge_call_backs(cluster: &Cluster, detector: &Detector) {
+    let mut inquiry = Inquiry::new(cluster, detector);
+    loop {
+        let calls = rest_until(&mut inquiry, detector.call_backs()).await;
+        let here = inquiry.begin();
+        let queued = describe(calls.iter()).into_iter();
+        let mut traced = Vec::from_iter(queued.map(|call| Traced::new(here, call)));
+        inquiry.trace(&mut traced).await;
+        settle_call_backs(&traced, here, &calls);
+    }
+}
+
+async fn judge_suspects(cluster: &Cluster, detector: &Detector) {
+    let mut inquiry = Inquiry::new(cluster, detector);
+    let mut looks = detector.suspects.subscribe();
+    while rest_until(&mut inquiry, looks.changed()).await.is_ok() {
+        let suspects = looks.borrow_and_update().clone();
+        if !cluster.has_peers() {
+            continue;
+        }
+        let here = inquiry.begin();
+        let mut first = inquiry.survey().await;
+        // These were missed at first if a silo was slow to answer.
+        settle_call_backs(&first, here, &suspects);
+        first.retain(|call| call.turn_called_back().is_none());
+        if cycles_to_break(&first, here).is_empty() {
+            continue;
+        }
+        // The links were read at different moments. A call's chain is whole when it is made, and
+        // only loses links. So what a second survey finds of the same calls was all there at once.
+        let seen = HashSet::from_iter(first.iter().map(Traced::id));
+        let mut second = inquiry.survey().await;
+        second.retain(|call| seen.contains(&call.id()) && call.turn_called_back().is_none());
+        for cycle in cycles_to_break(&second, here) {
+            let steps = cycle.iter().zip(cycle.iter().cycle().skip(1));
+            let chains = steps.map(|(this, next)| next.path_from(this.wants()));
+            if let Some(victim) = find(&suspects, cycle[0]) {
+                victim.refuse(mutual_wait(chains));
+            }
+        }
+    }
+}
+
+/// Every link was made before the call came, so those that still hold all held at that moment.
+fn settle_call_backs(traced: &[Traced], here: u64, calls: &[Blocked]) {
+    for call in traced.iter().filter(|call| call.silo == here) {
+        match (call.turn_called_back(), find(calls, call)) {
+            (Some(turn), Some(blocked)) if !turn.exclusive && !blocked.exclusive => {
+                blocked.let_in()
+            }
+            (Some(_), Some(blocked)) => blocked.refuse(call_back(call.path_from(call.wants()))),
+            _ => {}
+        }
+    }
+}
+
+/// The cycles whose youngest call, which comes first, is queued `here`.
+fn cycles_to_break(calls: &[Traced], here: u64) -> Vec<Vec<&Traced>> {
+    let cycles = find_cycles(&Vec::from_iter(calls.iter().map(Traced::as_wait)));
+    let ours = cycles.iter().filter(|cycle| calls[cycle[0]].silo == here);
+    ours.map(|cycle| cycle.iter().map(|&i| &calls[i]).collect())
+        .collect()
+}
+
+fn find<'a>(oldest_first: &'a [Blocked], call: &Traced) -> Option<&'a Blocked> {
+    let place = oldest_first.binary_search_by_key(&call.id().0, |blocked| blocked.stamp);
+    place.ok().map(|place| &oldest_first[place])
+}
