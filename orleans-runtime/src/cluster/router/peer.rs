@@ -2,6 +2,8 @@
 
 use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use arc_swap::ArcSwapOption;
@@ -34,6 +36,7 @@ struct Contact {
     /// Its incarnation, or empty for a silo that is in no cluster.
     id: Box<str>,
     address: Address,
+    is_connected: AtomicBool,
     /// Why it could not be reached at the last try.
     trouble: ArcSwapOption<Error>,
 }
@@ -44,6 +47,7 @@ impl Peer {
         let contact = Arc::new(Contact {
             id: id.into(),
             address,
+            is_connected: AtomicBool::new(false),
             trouble: ArcSwapOption::empty(),
         });
         let is_retired = watch::Sender::new(false);
@@ -99,8 +103,13 @@ impl Peer {
     }
 
     pub(super) fn trouble(&self) -> Option<String> {
-        let trouble = self.contact.trouble.load_full()?;
-        Some(format!("the grain's silo cannot be reached: {trouble}"))
+        let Contact { address, .. } = &*self.contact;
+        let cause = match self.contact.trouble.load_full() {
+            Some(trouble) => trouble.to_string(),
+            None if self.contact.is_connected.load(Relaxed) => return None,
+            None => format!("still connecting to {address}"),
+        };
+        Some(format!("the grain's silo cannot be reached: {cause}"))
     }
 }
 
@@ -135,6 +144,7 @@ impl Line {
             match self.tend_during(&mut outbox, self.dial()).await? {
                 None => continue,
                 Some(Ok((connected, relay))) => {
+                    self.contact.is_connected.store(true, Relaxed);
                     self.contact.trouble.store(None);
                     let since = Instant::now();
                     let (shared, tag) = (self.shared.clone(), self.tag);
@@ -142,6 +152,7 @@ impl Line {
                     let done = self.is_done_with(relay);
                     let cause =
                         serve_outbound(connected, &mut outbox, Some(redirect), done).await?;
+                    self.contact.is_connected.store(false, Relaxed);
                     tracing::debug!(silo = %self.contact.address, %cause, "the connection ended");
                     if since.elapsed() >= STEADY {
                         backoff = Backoff::new();
