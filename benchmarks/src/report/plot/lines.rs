@@ -8,7 +8,7 @@ use plotters::coord::types::RangedCoordf64;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
-use super::{COLORS, GRID, WIDTH, draw, extremes, font, short};
+use super::{COLORS, GRID, INK, WIDTH, draw, extremes, font, short, without_zeros};
 use crate::report::{figure, printable};
 
 const LEGEND_WIDTH: u32 = 210;
@@ -20,6 +20,7 @@ pub struct LinePlot {
     x: Axis,
     y: Axis,
     series: Vec<(String, Vec<(f64, f64)>)>,
+    marks: Vec<(String, f64)>,
 }
 
 #[derive(Debug)]
@@ -105,6 +106,7 @@ impl LinePlot {
             x: Axis::new(x_label),
             y: Axis::new(y_label),
             series: Vec::new(),
+            marks: Vec::new(),
         }
     }
 
@@ -113,11 +115,7 @@ impl LinePlot {
     pub fn latencies(title: &str) -> Self {
         let mut plot = Self::new(title, "percentile", "latency").log_x().log_y();
         plot.x.tick = |one_in| format!("{}%", (1e6 - 1e6 / one_in).round() / 1e4);
-        plot.y.tick = |micros| {
-            figure::micros(micros)
-                .replace(".00", "")
-                .replace(".0 ", " ")
-        };
+        plot.y.tick = |micros| without_zeros(&figure::micros(micros));
         plot
     }
 
@@ -137,6 +135,12 @@ impl LinePlot {
     pub fn series(mut self, name: &str, points: impl IntoIterator<Item = (f64, f64)>) -> Self {
         self.series
             .push((printable(name), points.into_iter().collect()));
+        self
+    }
+
+    /// Adds an upright line at `x`, with a number that the legend explains.
+    pub fn mark(mut self, name: &str, x: f64) -> Self {
+        self.marks.push((printable(name), x));
         self
     }
 
@@ -171,6 +175,7 @@ impl LinePlot {
             self.x.span(xs.into_iter())
         };
         let y_span = self.y.span(lines.iter().flatten().map(|point| point.1));
+        let (x_range, y_range) = (x_span.range(), y_span.range());
 
         draw(&self.title, 420, |body| {
             let (plot, legend) = body.split_horizontally(WIDTH - LEGEND_WIDTH);
@@ -200,6 +205,19 @@ impl LinePlot {
                     &font(16).pos(Pos::new(HPos::Left, VPos::Center)),
                     (28, y),
                 )?;
+            }
+            for (index, (name, x)) in self.marks.iter().enumerate() {
+                let x = self.x.place(*x).clamp(x_range.start, x_range.end);
+                let (top, number) = ((x, y_range.end), index + 1);
+                let upright = PathElement::new([(x, y_range.start), top], INK.mix(0.5));
+                // Numbers take turns at three heights, since marks may be close together.
+                let label = Text::new(number.to_string(), (4, 15 * (index as i32 % 3)), font(15));
+                chart.plotting_area().draw(&upright)?;
+                chart
+                    .plotting_area()
+                    .draw(&(EmptyElement::at(top) + label))?;
+                let y = 18 + 22 * (self.series.len() + index) as i32;
+                legend.draw_text(&format!("{number}: {name}"), &font(16), (0, y))?;
             }
             Ok(())
         })

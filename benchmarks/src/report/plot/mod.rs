@@ -50,11 +50,33 @@ fn draw(
 
 /// A figure without the zeros that a tick doesn't need.
 fn short(value: f64) -> String {
-    figure::count(value).replace(".00", "").replace(".0 ", " ")
+    without_zeros(&figure::count(value))
+}
+
+fn without_zeros(figure: &str) -> String {
+    let (number, unit) = figure.split_at(figure.find(' ').unwrap_or(figure.len()));
+    if !number.contains('.') {
+        return figure.to_owned();
+    }
+    number
+        .trim_end_matches('0')
+        .trim_end_matches('.')
+        .to_owned()
+        + unit
 }
 
 fn extremes(values: impl Iterator<Item = f64>) -> (f64, f64) {
     values.fold((f64::MAX, f64::MIN), |(low, high), value| {
         (low.min(value), high.max(value))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn ticks_have_no_needless_zeros() {
+        // A logarithmic axis gives back a little more or less than it was given.
+        let ticks = [64.000_000_1, 7.999_999_9, 100.0, 0.5, 1500.0, 2e4].map(super::short);
+        assert_eq!(ticks, ["64", "8", "100", "0.5", "1.5 k", "20 k"]);
+    }
 }
