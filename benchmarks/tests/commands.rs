@@ -41,7 +41,7 @@ fn number(row: &Value, field: &str) -> f64 {
 #[test]
 fn every_default_mode_answers_and_counts_its_own_path() {
     let report = report("concurrent-ping --seconds 0.2 --workers 2", 0);
-    assert_eq!(rows(&report).len(), 7);
+    assert_eq!(rows(&report).len(), 9);
     for row in rows(&report) {
         assert!(number(row, "calls") > 0.0 && row["failures"] == 0, "{row}");
         assert!(
@@ -56,6 +56,20 @@ fn every_default_mode_answers_and_counts_its_own_path() {
     // Its one allocation is the oneshot, so the harness adds none.
     assert!((number(row(&report, "tokio-actor"), "allocs_per_call") - 1.0).abs() < 0.1);
     assert_eq!(report["ratios"][0]["reference"], "tokio-actor");
+}
+
+#[test]
+fn connect_loads_a_silo_in_another_process() {
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let builder = orleans::Silo::builder().grain::<concurrent_ping::PingGrain>();
+    let silo = runtime.block_on(builder.listen("127.0.0.1:0").start());
+    let silo = silo.unwrap();
+    let line = format!("concurrent-ping --connect {}", silo.local_addr().unwrap());
+    let report = report(&format!("{line} --seconds 0.1 --concurrency 5"), 0);
+    assert_eq!(rows(&report).len(), 1);
+    assert!(number(row(&report, "connect"), "calls") > 0.0);
+    assert_eq!(silo.stats().activations(), 5);
+    assert_eq!(bench(&format!("{line} --mode hot")).status.code(), Some(2));
 }
 
 #[test]

@@ -86,7 +86,11 @@ impl Group {
                 let tarpc = row("tarpc".to_owned(), tarpc::load(settings))?;
                 let tonic = row("tonic".to_owned(), tonic::load(settings))?;
                 (
-                    vec![mode(Mode::Client)?],
+                    vec![
+                        mode(Mode::Client)?,
+                        mode(Mode::SiloToSilo)?,
+                        mode(Mode::TwoSilos)?,
+                    ],
                     vec![tarpc, tonic, mode(Mode::TcpEcho)?],
                 )
             }

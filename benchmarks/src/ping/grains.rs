@@ -10,7 +10,7 @@ use crate::load::{Caller, Host, Load};
 
 const LIVE_GRAINS: u64 = 100_000;
 
-fn ping_silo<const DIRECT_TURNS: bool>(settings: &Settings) -> SiloBuilder {
+pub(super) fn ping_silo<const DIRECT_TURNS: bool>(settings: &Settings) -> SiloBuilder {
     Silo::builder()
         .grain::<PingGrain<DIRECT_TURNS>>()
         .service(Work::lasting(settings.work_ns))

@@ -1,5 +1,6 @@
 //! `concurrent-ping`: many callers, each awaiting an empty method again and again.
 
+mod clustered;
 mod grains;
 mod mode;
 mod tcp_echo;
@@ -22,12 +23,14 @@ use crate::{flag, rounds};
 const LARGEST_PAYLOAD: u64 = 8 << 20;
 
 /// Each mode and the row that it is read against.
-const RATIOS: [(Mode, Mode); 5] = [
+const RATIOS: [(Mode, Mode); 7] = [
     (Mode::Hosted, Mode::TokioActor),
     (Mode::HostedDirect, Mode::TokioActor),
     (Mode::Hot, Mode::TokioHot),
     (Mode::FreshReference, Mode::Hosted),
     (Mode::Client, Mode::TcpEcho),
+    (Mode::SiloToSilo, Mode::Client),
+    (Mode::TwoSilos, Mode::Client),
 ];
 
 /// The flags of `concurrent-ping`.
@@ -37,9 +40,17 @@ pub struct Args {
     #[arg(
         long,
         value_delimiter = ',',
-        default_value = "hosted,hosted-direct,hot,client,fresh-reference,tokio-actor,tokio-hot"
+        default_value = "hosted,hosted-direct,hot,client,silo-to-silo,two-silos,fresh-reference,tokio-actor,tokio-hot"
     )]
     mode: Vec<Mode>,
+    /// Measure only a client of the silos at these addresses, which must host the ping grain
+    #[arg(
+        long,
+        value_name = "ADDR",
+        value_delimiter = ',',
+        conflicts_with_all = ["mode", "work_ns", "queue", "lanes"]
+    )]
+    connect: Vec<String>,
     /// How long to measure each mode
     #[arg(long, default_value = "3", value_parser = flag::seconds(0.01))]
     seconds: Duration,
@@ -119,10 +130,13 @@ impl Settings {
 /// Measures the modes side by side and publishes the report.
 pub fn run(args: &Args) -> Result<()> {
     let start = |mode: Mode| Ok((mode.to_string(), mode.start(&args.settings).context(mode)?));
-    let loads = Mode::distinct(&args.mode)
-        .into_iter()
-        .map(start)
-        .collect::<Result<_>>()?;
+    let loads = if args.connect.is_empty() {
+        let modes = Mode::distinct(&args.mode).into_iter();
+        modes.map(start).collect::<Result<_>>()?
+    } else {
+        let load = clustered::elsewhere(&args.settings, &args.connect)?;
+        vec![("connect".to_owned(), load)]
+    };
     let series = rounds::interleave(loads, args.seconds)?;
 
     let mut report = Report::new("ConcurrentPing");

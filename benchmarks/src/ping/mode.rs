@@ -5,7 +5,7 @@ use std::fmt;
 use anyhow::Result;
 use clap::ValueEnum;
 
-use super::{Settings, grains, tcp_echo, tokio_actor};
+use super::{Settings, clustered, grains, tcp_echo, tokio_actor};
 use crate::load::Load;
 
 /// Who calls what.
@@ -19,6 +19,10 @@ pub enum Mode {
     Hot,
     /// Callers on one client connection over loopback TCP, each with its own grain
     Client,
+    /// Callers in a silo that does not host their grains, which another does, over loopback TCP
+    SiloToSilo,
+    /// Callers on one client, whose grains are spread over two silos
+    TwoSilos,
     /// Callers in the silo, with a new reference for every call, over 100,000 live grains
     FreshReference,
     /// Reference: a tokio task for each caller, with an unbounded mpsc and a oneshot
@@ -38,6 +42,8 @@ impl Mode {
             Self::HostedDirect => grains::hosted::<true>(settings, own),
             Self::Hot => grains::hosted::<false>(settings, |_| 0),
             Self::Client => grains::client(settings),
+            Self::SiloToSilo => clustered::silo_to_silo(settings),
+            Self::TwoSilos => clustered::two_silos(settings),
             Self::FreshReference => grains::fresh_reference(settings),
             Self::TokioActor => tokio_actor::load(settings, settings.concurrency),
             Self::TokioHot => tokio_actor::load(settings, 1),
