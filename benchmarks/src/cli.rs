@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 
 use crate::report::{Output, Report, printable};
-use crate::{activate, compare, counts, fanout, hog, ping, queues, state};
+use crate::{activate, cluster, compare, counts, fanout, hog, ping, queues, state};
 
 /// Benchmarks of Orleans for Rust.
 #[derive(Debug, Parser)]
@@ -36,6 +36,8 @@ enum Command {
     Queues(queues::Args),
     /// Durable writes beside one commit for each write, and a million reminders
     State(state::Args),
+    /// Silo processes under load and faults, with a check that no write is lost or doubled
+    Cluster(cluster::Args),
     /// Describe this machine as the reports do
     Machine(Output),
     /// Run slices of concurrent-ping on command, for compare
@@ -58,6 +60,7 @@ impl Command {
             Self::ConcurrentPing(args) => ping::run(&args)?,
             Self::Compare(args) => return compare::run(&args),
             Self::Calibrate(args) => return compare::calibrate::run(&args),
+            Self::Cluster(args) => return cluster::run(&args),
             Self::Counts(args) => return counts::run(&args),
             Self::Activate(args) => activate::run(&args)?,
             Self::Fanout(args) => fanout::run(&args)?,
@@ -76,7 +79,10 @@ impl Command {
 
 /// Runs the subcommand that the process's arguments name.
 pub fn main() -> ExitCode {
-    exit_code(Cli::parse().command.run())
+    exit_code(match std::env::var(cluster::silo::VARIABLE) {
+        Ok(orders) => cluster::silo::serve(&orders),
+        Err(_) => Cli::parse().command.run(),
+    })
 }
 
 /// Prints an error with its causes and turns it into status 2, which clap uses for bad flags too.

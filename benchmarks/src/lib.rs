@@ -6,6 +6,7 @@
 mod activate;
 pub mod allocations;
 pub mod cli;
+mod cluster;
 mod compare;
 mod counts;
 mod fanout;
