@@ -1,0 +1,102 @@
+//! The page, and the two routes that it uses.
+
+use std::future::ready;
+use std::time::Duration;
+
+use axum::extract::{DefaultBodyLimit, Path, State};
+use axum::http::header::{CONTENT_SECURITY_POLICY, CONTENT_TYPE};
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::sse::{Event, KeepAlive, Sse};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{MethodRouter, get};
+use axum::{Json, Router};
+use futures::{StreamExt, stream};
+use orleans::Notice;
+use orleans::prelude::*;
+use serde::Deserialize;
+
+use crate::room::RoomRef;
+
+/// How soon a browser comes back when its stream of events has ended.
+const RETRY: Duration = Duration::from_millis(500);
+
+/// The web application, which reaches its rooms through `client`.
+pub fn router(client: Client) -> Router {
+    Router::new()
+        .route("/", file("text/html", include_str!("../page/index.html")))
+        .route(
+            "/chat.css",
+            file("text/css", include_str!("../page/chat.css")),
+        )
+        .route(
+            "/chat.js",
+            file("text/javascript", include_str!("../page/chat.js")),
+        )
+        .route("/rooms/{room}/messages", get(follow).post(post))
+        .layer(DefaultBodyLimit::max(32 << 10))
+        .with_state(client)
+}
+
+fn file(media_type: &'static str, content: &'static str) -> MethodRouter<Client> {
+    let headers = [
+        (CONTENT_TYPE, format!("{media_type}; charset=utf-8")),
+        (CONTENT_SECURITY_POLICY, "default-src 'self'".to_owned()),
+    ];
+    get((headers, content))
+}
+
+#[derive(Deserialize)]
+struct Draft {
+    author: String,
+    text: String,
+}
+
+async fn post(
+    State(client): State<Client>,
+    Path(room): Path<String>,
+    Json(draft): Json<Draft>,
+) -> Response {
+    let room: RoomRef = client.grain(room);
+    let posted = room.post(draft.author, draft.text);
+    match posted.timeout(Duration::from_secs(10)).await {
+        Ok(number) => Json(number).into_response(),
+        Err(CallError::App(unfit)) => (StatusCode::BAD_REQUEST, unfit.to_string()).into_response(),
+        Err(CallError::Runtime(error)) => {
+            eprintln!("{}", error.to_string().escape_debug());
+            let advice = match error.outcome() {
+                Outcome::NotRun => "It was not sent. Try again.",
+                Outcome::Ran | Outcome::Unknown => "It may not have been sent.",
+            };
+            (StatusCode::SERVICE_UNAVAILABLE, advice).into_response()
+        }
+    }
+}
+
+/// Gives a room's messages as server-sent events.
+///
+/// If the room's silo goes, or the browser falls behind, the events just end. The browser then asks
+/// again with the last number that it saw, and catches up from the history.
+async fn follow(
+    State(client): State<Client>,
+    Path(room): Path<String>,
+    headers: HeaderMap,
+) -> impl IntoResponse {
+    let last_seen = headers.get("last-event-id");
+    let last_seen = last_seen.and_then(|id| id.to_str().ok()?.parse().ok());
+    let room: RoomRef = client.grain(room);
+    // Even a failure is answered with 200, since after any other status a browser gives up.
+    let updates = room.follow(last_seen.unwrap_or(0)).await.ok();
+
+    let status = if updates.is_some() { "live" } else { "down" };
+    let greeting = Event::default().retry(RETRY).event(status).data(status);
+    let messages = stream::iter(updates).flatten().scan((), |(), notice| {
+        ready(match notice {
+            Ok(Notice::Item(message)) => {
+                let event = Event::default().id(message.number.to_string());
+                Some(event.json_data(message))
+            }
+            Ok(Notice::Missed(_)) | Err(_) => None,
+        })
+    });
+    Sse::new(stream::iter([Ok(greeting)]).chain(messages)).keep_alive(KeepAlive::default())
+}

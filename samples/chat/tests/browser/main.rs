@@ -1,0 +1,161 @@
+//! Uses the page in a real browser, with the silo and the web server in processes of their own.
+#![cfg(unix)]
+
+mod chromium;
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+use std::{env, io, thread};
+
+use chromium::{Chromium, Tab};
+use serde_json::json;
+
+const STATUS: &str = "document.getElementById('status').textContent";
+const PROBLEM: &str = "document.getElementById('problem').textContent";
+const MESSAGES: &str =
+    "[...document.querySelectorAll('li')].map(li => [...li.childNodes].map(it => it.textContent))";
+
+/// It is killed when it is dropped.
+struct Server {
+    process: Child,
+    address: String,
+}
+
+impl Server {
+    /// Waits for the line that has `cue` and then the address.
+    fn start(program: &str, arguments: &[&str], folder: &Path, cue: &str) -> Self {
+        let (output, input) = io::pipe().unwrap();
+        let process = Command::new(program)
+            .args(arguments)
+            .current_dir(folder)
+            .stdin(Stdio::null())
+            .stdout(input.try_clone().unwrap())
+            .stderr(input)
+            .spawn()
+            .unwrap();
+        let lines = BufReader::new(output).lines().map_while(Result::ok);
+        let mut lines = lines.inspect(|line| println!("{line}"));
+        let address = lines.find_map(|line| {
+            let (_, rest) = line.split_once(cue)?.1.split_once("127.0.0.1:")?;
+            let port: String = rest.chars().take_while(char::is_ascii_digit).collect();
+            Some(format!("127.0.0.1:{port}"))
+        });
+        thread::spawn(|| lines.count());
+        let address = address.expect("it ended before it listened");
+        Self { process, address }
+    }
+
+    fn silo(address: &str, folder: &Path) -> Self {
+        let arguments = ["--listen", address, "--store", "sqlite://chat.db"];
+        Self::start(
+            env!("CARGO_BIN_EXE_chat-silo"),
+            &arguments,
+            folder,
+            "listening",
+        )
+    }
+
+    fn web(arguments: &[&str], folder: &Path) -> Self {
+        let arguments = [&["--web", "127.0.0.1:0"], arguments].concat();
+        Self::start(env!("CARGO_BIN_EXE_chat"), &arguments, folder, "Open")
+    }
+
+    /// Gives the whole response.
+    fn post(&self, text: &str) -> String {
+        let body = json!({ "author": "a", "text": text }).to_string();
+        let head = "POST /rooms/lobby/messages HTTP/1.0\r\ncontent-type: application/json";
+        let request = format!("{head}\r\ncontent-length: {}\r\n\r\n{body}", body.len());
+        let (mut socket, mut response) =
+            (TcpStream::connect(&self.address).unwrap(), String::new());
+        socket.write_all(request.as_bytes()).unwrap();
+        socket.read_to_string(&mut response).unwrap();
+        response
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+}
+
+fn say(browser: &mut Chromium, tab: &Tab, author: &str, text: &str) {
+    browser.wait_for(tab, STATUS, json!("Live"));
+    browser.wait_for(
+        tab,
+        "document.getElementById('send').disabled",
+        json!(false),
+    );
+    let (author, text) = (json!(author), json!(text));
+    let script = format!(
+        "document.getElementById('author').value = {author};
+         document.getElementById('text').value = {text};
+         document.getElementById('send').click();
+         true"
+    );
+    assert_eq!(browser.evaluate(tab, &script), true);
+}
+
+#[test]
+fn pages_stay_live_and_whole_across_a_silos_restart() {
+    let Some(program) = Chromium::find() else {
+        let is_required = env::var_os("ORLEANS_REQUIRE_BROWSER").is_some();
+        assert!(
+            !is_required,
+            "ORLEANS_REQUIRE_BROWSER is set, but no Chromium is on PATH"
+        );
+        // Not `eprintln!`, which the test harness would hide.
+        return writeln!(io::stderr(), "skipped: no Chromium is on PATH").unwrap();
+    };
+    let folder = tempfile::tempdir().unwrap();
+    let silo = Server::silo("127.0.0.1:0", folder.path());
+    let web = Server::web(&["--connect", &silo.address], folder.path());
+    let browser = &mut Chromium::start(&program, &folder.path().join("profile"));
+    let page = |room| format!("http://{}/?room={room}", web.address);
+    let [one, two, elsewhere] = ["a%2Fb", "a%2Fb", "a"].map(|room| browser.open(&page(room)));
+
+    let markup = [
+        "<b>one</b>",
+        "<img src=x onerror=alert(1)> &amp;\u{202e} 🦀",
+    ];
+    browser.wait_for(&two, STATUS, json!("Live"));
+    say(browser, &one, markup[0], markup[1]);
+    browser.wait_for(&two, MESSAGES, json!([markup]));
+    assert_eq!(
+        browser.evaluate(&two, "document.querySelectorAll('img, b').length"),
+        0
+    );
+    say(browser, &two, "two", "  ");
+    browser.wait_for(&two, PROBLEM, json!("A message has 1 to 2000 characters."));
+
+    let address = silo.address.clone();
+    drop(silo);
+    for tab in [&one, &two] {
+        browser.wait_for(tab, STATUS, json!("Reconnecting…"));
+    }
+    let _silo = Server::silo(&address, folder.path());
+    say(browser, &two, "two", "Still here?");
+    let late = browser.open(&page("a%2Fb"));
+    for tab in [&one, &two, &late] {
+        browser.wait_for(tab, MESSAGES, json!([markup, ["two", "Still here?"]]));
+    }
+    say(browser, &elsewhere, "three", "Alone");
+    browser.wait_for(&elsewhere, MESSAGES, json!([["three", "Alone"]]));
+}
+
+#[test]
+fn one_process_serves_it_all_and_keeps_the_history() {
+    let folder = tempfile::tempdir().unwrap();
+    for number in 1..=2 {
+        let chat = Server::web(&[], folder.path());
+        assert!(chat.post(&"x".repeat(2001)).contains("400 Bad Request"));
+        let response = chat.post("Hello");
+        assert!(
+            response.ends_with(&format!("\r\n\r\n{number}")),
+            "{response}"
+        );
+    }
+}
