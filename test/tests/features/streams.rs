@@ -14,6 +14,7 @@ use orleans::ErrorKind::{Failed, Overloaded, Panicked, TooLarge, Unavailable};
 use orleans::Outcome::{NotRun, Ran};
 use orleans::prelude::*;
 use orleans::{Broadcast, Notice, SiloBuilder, SiloConfig};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 
 use crate::rig::*;
@@ -270,6 +271,35 @@ async fn a_cut_connection_fails_the_stream_and_releases_it() {
     cut.send(()).unwrap();
     assert_fails(last_error(updates).await, Unavailable, Ran, "was lost");
     until(async || witness.tally().await.unwrap().1 == 0).await;
+}
+
+#[tokio::test]
+async fn a_silo_that_sends_past_its_credit_is_disconnected() {
+    let port = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let address = port.local_addr().unwrap();
+    tokio::spawn(async move {
+        let framed = |frame: &[u8]| [&(frame.len() as u32).to_le_bytes(), frame].concat();
+        let (mut socket, _) = port.accept().await.unwrap();
+        let hello = framed(b"\x01\x01\x00\x80\x80\x80\x08\x80\xad\xe2\x04\x00");
+        socket
+            .write_all(&[b"ORLN\x01\x01", &*hello].concat())
+            .await
+            .unwrap();
+        let mut heard = Vec::new();
+        while !heard.ends_with(b"count") {
+            heard.push(socket.read_u8().await.unwrap());
+        }
+        let (accepted, item) = (framed(b"\x0b\x00"), framed(b"\x0d\x00\x07"));
+        socket
+            .write_all(&[accepted, item.repeat(257)].concat())
+            .await
+            .unwrap();
+        pending::<()>().await;
+    });
+    let feed: FeedRef = Client::connect(address).await.unwrap().grain(0_u64);
+    let mut items: Vec<_> = soon(feed.count(0).await.unwrap().collect()).await;
+    assert_fails(items.pop().unwrap(), Unavailable, Ran, "without credit");
+    assert_eq!(items.len(), 256);
 }
 
 #[tokio::test]
