@@ -1,11 +1,12 @@
 //! Code that runs around calls.
 
 use std::fmt;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use futures::future::BoxFuture;
+use futures::future::{BoxFuture, Either, select};
 use orleans_core::{Error, ErrorKind, Outcome, Result};
 use tokio::time::{Instant, sleep_until};
 
@@ -194,10 +195,10 @@ pub(crate) async fn apply<Fut: Future<Output = Reply> + Send>(
         progress: &mut progress,
         end: &mut Some(end),
     };
-    let result = tokio::select! {
-        biased;
-        result = call.proceed() => result,
-        () = time_is_up => {
+    // Not tokio's `select!`, which polls nothing once the budget is spent, and so reorders calls.
+    let result = match select(pin!(call.proceed()), pin!(time_is_up)).await {
+        Either::Left((result, _)) => result,
+        Either::Right(_) => {
             let message = "the deadline passed while a filter held the call";
             Err(Error::not_run(ErrorKind::Timeout, message))
         }

@@ -180,8 +180,12 @@ impl ErasedCall {
     fn send(&mut self, cx: &mut Context<'_>) -> Option<Parcel> {
         let (target, cell) = (self.target.as_ref()?, self.unsent.take()?);
         if detour::is_needed(target, self.method) {
-            let detour = detour::take(target.clone(), self.method, cell, self.deadline);
-            self.detour = Some(Box::new(detour));
+            let mut detour = detour::take(target.clone(), self.method, cell, self.deadline);
+            // This poll sends it, and so can't wait for the budget as later ones do.
+            self.detour = match detour.poll_unpin(cx) {
+                Poll::Ready(reply) => replied(reply),
+                Poll::Pending => Some(Box::new(detour)),
+            };
             return None;
         }
         // A call that completes at once is charged to the budget, but only after it has been sent:

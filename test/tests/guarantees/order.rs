@@ -8,6 +8,7 @@ everywhere!(
     nothing_is_sent_before_the_first_poll,
     the_first_poll_decides_the_order,
     a_spent_budget_reorders_nothing,
+    a_spent_budget_reorders_nothing_behind_a_filter,
     order_holds_through_activation_and_deactivation,
     shared_turns_start_in_order_beside_a_busy_one,
     a_forgotten_call_runs_once,
@@ -46,6 +47,13 @@ async fn a_spent_budget_reorders_nothing(plan: Plan) {
     let results = tokio::spawn(join_all(calls)).await.unwrap();
     assert!(results.iter().all(Result::is_ok));
     assert_eq!(log.events(), numbers(3000));
+}
+
+async fn a_spent_budget_reorders_nothing_behind_a_filter(plan: Plan) {
+    struct PassAll;
+    impl orleans::Filter for PassAll {}
+
+    a_spent_budget_reorders_nothing(plan.silo(|silo| silo.filter(PassAll))).await;
 }
 
 async fn order_holds_through_activation_and_deactivation(plan: Plan) {
