@@ -6,7 +6,7 @@ use loom::sync::atomic::AtomicBool;
 use loom::sync::atomic::Ordering::Relaxed;
 
 use super::{check, sorted, spawn};
-use crate::queue::{Callee, Claim, Duty, Mail, Mailbox, Spare};
+use crate::queue::{Callee, Claim, Deadline, Duty, Mail, Mailbox, Spare};
 
 /// Its guarded state is the letters that it has run.
 type Activation = Mailbox<u8, Vec<u8>>;
@@ -122,5 +122,72 @@ fn a_paused_activation_stays_scheduled_and_keeps_its_mail() {
         assert_eq!(other.join().unwrap(), Duty::Nothing);
         run(&activation, duty);
         assert_eq!(history(&activation), [1, 2]);
+    });
+}
+
+/// As a lane does: takes up what was handed over, or else enters.
+#[allow(unsafe_code)]
+fn take_up_or_run(activation: &Activation, duty: Duty) {
+    if duty == Duty::Nothing {
+        return;
+    }
+    // SAFETY: the duty has reached this thread, which does it once.
+    match unsafe { activation.take_up() } {
+        Some((mut claim, letter)) => {
+            claim.push(*letter);
+            leave(claim);
+        }
+        None => run(activation, duty),
+    }
+}
+
+#[test]
+fn a_letter_that_is_handed_over_runs_once_and_before_later_ones() {
+    check(3, || {
+        let activation = Rc::new(Activation::new(Vec::new()));
+        let other = spawn(&activation, |it| match it.try_claim() {
+            Some(claim) => take_up_or_run(it, claim.hand_over(letter(9))),
+            None => take_up_or_run(it, it.post(letter(9))),
+        });
+        let duty = match activation.try_claim() {
+            Some(claim) => claim.hand_over(letter(1)),
+            None => activation.post(letter(1)),
+        };
+        let lane = spawn(&activation, |it| take_up_or_run(it, duty));
+        take_up_or_run(&activation, activation.post(letter(2)));
+        other.join().unwrap();
+        lane.join().unwrap();
+        let history = history(&activation);
+        assert!(history.iter().filter(|&&value| value != 9).is_sorted());
+        assert_eq!(sorted(history), [1, 2, 9]);
+    });
+}
+
+#[test]
+#[allow(unsafe_code)]
+fn a_wake_during_a_hand_over_is_not_lost() {
+    check(4, || {
+        let activation = Rc::new(Activation::new(Vec::new()));
+        let duty = activation.try_claim().unwrap().hand_over(letter(1));
+        let lane = spawn(&activation, move |it| {
+            assert_eq!(duty, Duty::Schedule);
+            // SAFETY: the duty has reached this thread, which does it once.
+            let (claim, _letter) = unsafe { it.take_up() }.unwrap();
+            claim.leave(false).is_err_and(|mut kept| kept.take().woken)
+        });
+        let duty = activation.wake();
+        assert_eq!(lane.join().unwrap(), duty == Duty::Nothing);
+    });
+}
+
+#[test]
+fn a_letter_that_is_never_taken_up_is_finished_with_its_mailbox() {
+    check(1, || {
+        let activation = Activation::new(Vec::new());
+        let (caller, callee) = Spare::new(1).open_started(Deadline::Unstamped, None);
+        let _never_done = activation.try_claim().unwrap().hand_over(callee);
+        assert!(!caller.is_finished());
+        drop(activation);
+        assert!(caller.is_finished());
     });
 }

@@ -192,3 +192,47 @@ fn the_sweeper_and_the_callee_agree_on_an_unstamped_deadline() {
         }
     });
 }
+
+#[test]
+fn a_sweeper_that_races_a_reclaim_leaves_the_next_call_alone() {
+    for first_deadline in [Deadline::At(1), Deadline::Unstamped] {
+        check(5, move || {
+            let (task, cell) = (task(), Spare::new(0));
+            let watched = cell.watch();
+            let (caller, callee) = cell.open_started(first_deadline, None);
+            let ticket = callee.ticket();
+            let sweeper = sweep(watched, 1, 1);
+            let cell = caller.reclaim(callee);
+            assert!(!ticket.is_awaited() && !ticket.is_cancelled());
+            let (caller, callee) = cell.open(Deadline::At(9), Some(task.clone().into()));
+            sweeper.join().unwrap();
+            assert_eq!(callee.stamped_deadline(), Some(9));
+            assert!(callee.start());
+            drop(callee);
+            finished(poll(caller, &task));
+            assert_eq!(wakes(&task), 1);
+        });
+    }
+}
+
+#[test]
+fn a_call_opened_as_started_and_put_back_is_never_wrongly_reported_unrun() {
+    check(3, || {
+        let (task, cell) = (task(), Spare::new(0));
+        let watched = cell.watch();
+        let (caller, callee) = cell.open_started(Deadline::At(1), None);
+        let server = thread::spawn(move || {
+            callee.unstart();
+            callee.start()
+        });
+        let sweeper = sweep(watched, 1, 0);
+        let progress = poll(caller, &task);
+        let ran = server.join().unwrap();
+        sweeper.join().unwrap();
+        match progress {
+            Progress::Finished { started, .. } => assert_eq!(started, ran),
+            Progress::Expired { started } => assert!(started || !ran),
+            Progress::Waiting(_) => assert_eq!(wakes(&task), 1),
+        }
+    });
+}

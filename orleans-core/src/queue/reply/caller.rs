@@ -6,6 +6,7 @@ use std::task::Waker;
 use super::state::{ABANDONED, EXPIRED, FINISHED, HAS_WAKER, STARTED};
 use super::{Callee, Share, Spare, Ticket};
 use crate::queue::sync::atomic::Ordering::{Acquire, Release};
+use crate::queue::sync::overwrite;
 
 /// The side that waits for the reply. Dropping it cancels the call.
 pub struct Caller<T: Default>(pub(super) Share<T>);
@@ -63,7 +64,7 @@ impl<T: Default> Caller<T> {
         assert!(self.0.0 == callee.0.0 && state & HAS_WAKER == 0);
         // Only the sweeper could still change the word. With no waker to take, it has nothing to
         // lose by being overwritten. Release pairs with a ticket's load.
-        word.store(state | FINISHED, Release);
+        overwrite(word, state | FINISHED, Release);
         std::mem::forget(callee);
         Spare(Share(ManuallyDrop::new(self).0.0))
     }
