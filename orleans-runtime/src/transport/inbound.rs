@@ -344,7 +344,7 @@ impl Calls {
                 } => {
                     peer = Some(Arc::new(Peer::vouched_for(addr, is_silo, certificate)?));
                 }
-                Field::Origin(origin) if !request.one_way => {
+                Field::Origin(origin) if !request.one_way && self.hub.router.get().is_some() => {
                     // The handoff may have begun after the chain left this grain.
                     travel.is_urgent |= slot.is_leaving() && origin.may_hold(&slot);
                     waiter = Some(Arc::new(Waiter::Elsewhere(origin)));

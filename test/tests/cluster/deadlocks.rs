@@ -228,7 +228,7 @@ async fn only_a_silo_is_believed_about_a_chain_or_told_of_one() {
 
 // The wire, by hand from `docs/wire.md`.
 
-const ORIGIN: u8 = 5;
+const ORIGIN: u8 = 4;
 
 fn number(mut number: u64) -> Vec<u8> {
     let mut bytes = Vec::new();

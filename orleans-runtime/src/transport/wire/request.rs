@@ -15,7 +15,7 @@ const END: u64 = 0;
 const HEADER: u64 = 1;
 const URGENT: u64 = 2;
 const ON_BEHALF_OF: u64 = 3;
-const ORIGIN: u64 = 5;
+const ORIGIN: u64 = 4;
 
 /// A call, or a one-way send.
 #[derive(Clone, Debug, PartialEq, Eq)]
