@@ -134,11 +134,13 @@ impl Cluster {
     pub(crate) async fn start(self: &Arc<Self>, hub: &Arc<Hub>, endpoint: Endpoint) -> Result<()> {
         let router = ShardRouter::for_silo(self.clone(), endpoint);
         self.router.get_or_init(|| router.clone());
-        hub.router.get_or_init(|| router);
+        hub.router.get_or_init(|| router.clone());
         tokio::spawn(vacate::run(self.clone(), hub.clone()));
         tokio::spawn(deadlocks::run(self.clone(), hub.clone()));
         if !self.source.is_deferred() {
             self.open(false).await?;
+            let view = self.view.borrow().clone();
+            router.catch_up(view).await;
         }
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! The connecting end of a connection: it sends requests and hands out their replies.
 
 use std::cell::LazyCell;
+use std::collections::hash_map::Entry;
 use std::future::poll_fn;
 use std::net::SocketAddr;
 use std::ptr;
@@ -239,6 +240,14 @@ impl Outbound {
                         call.envelope.unstart();
                         redirect(call);
                     }
+                }
+                Frame::Failure { id, ref error }
+                    if let Some(redirect) = &self.redirect
+                        && let Entry::Occupied(call) = self.in_flight.entry(id)
+                        && call.get().envelope.0.travel.outlasts(error) =>
+                {
+                    call.get().envelope.unstart();
+                    redirect(call.remove());
                 }
                 Frame::Item { id, message } => self.streams.item(id, message)?,
                 Frame::End { id, error } => self.streams.end(id, error),

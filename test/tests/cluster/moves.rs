@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::grains::CellRef;
+use crate::grains::{CellGrain, CellRef};
 use crate::rig::*;
 use crate::script::Step::*;
 
@@ -74,4 +74,47 @@ async fn headers_and_cancellation_follow_queued_calls_through_a_handoff() {
         rig.journal.read().cancelled == 3
     })
     .await;
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn accepted_sends_wait_for_a_new_owner_that_is_full() {
+    let rig = Rig::new(LONG_LEASE);
+    let small = rig
+        .builder("b")
+        .config(rig.config.clone().max_activations(1));
+    let (on_a, on_b) = (
+        rig.silo("a").await,
+        small.grain::<CellGrain>().start().await.unwrap(),
+    );
+    settle(&[&on_a, &on_b]).await;
+    let client = on_b.client();
+    let occupant = cell_on(&client, "b").await;
+    let mut cells = (0..).map(|key: u64| client.grain::<CellRef>(key));
+    let moving = loop {
+        let cell = cells.next().unwrap();
+        if cell.silo().await.is_ok_and(|silo| silo == "a") {
+            break cell;
+        }
+    };
+    let held = tokio::spawn(moving.write(vec![Hold]));
+    rig.held(1).await;
+    for number in 0..3 {
+        moving.note(number).send().await.unwrap();
+    }
+    let leaving = tokio::spawn(on_a.shutdown());
+    until("one shard is left", async || {
+        owned(&on_b, "cell") == SHARDS - 1
+    })
+    .await;
+    rig.journal.latch.add_permits(1);
+    held.await.unwrap().unwrap();
+    until("it has moved", async || owned(&on_b, "cell") == SHARDS).await;
+    // Long enough for them to be refused.
+    tokio::time::sleep(Duration::from_secs(1)).await;
+    occupant.write(vec![Deactivate]).await.unwrap();
+    leaving.await.unwrap().unwrap();
+    moving.add().await.unwrap();
+    let mut pages = rig.journal.read();
+    pages.notes.sort_unstable();
+    assert_eq!(pages.notes, [("b", 0), ("b", 1), ("b", 2)]);
 }

@@ -134,3 +134,23 @@ async fn an_owner_that_refuses_the_client_is_reached_through_another_silo() {
     };
     tokio::join!(doorman, calls);
 }
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_silos_very_first_calls_keep_their_order() {
+    let rig = Rig::new(LONG_LEASE);
+    let _owner = rig.silo("a").await;
+    for _ in 0..4 {
+        let caller = rig.builder("b").start().await.unwrap();
+        let cell = caller.client().grain::<CellRef>(1_u64);
+        let mut calls = Vec::new();
+        for number in 0..500 {
+            let mut call = futures::future::maybe_done(cell.note(number));
+            let _ = futures::poll!(&mut call);
+            calls.push(call);
+        }
+        futures::future::join_all(calls).await;
+        let notes = std::mem::take(&mut rig.journal.read().notes);
+        assert_eq!(notes, Vec::from_iter((0..500).map(|number| ("a", number))));
+        caller.shutdown().await.unwrap();
+    }
+}

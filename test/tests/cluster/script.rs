@@ -24,6 +24,7 @@ pub enum Step {
     /// Waits for the latch.
     Hold,
     Note(u64),
+    Deactivate,
     RemindEvery(Duration),
 }
 
@@ -53,6 +54,7 @@ pub async fn perform(cx: &Context<CellGrain>, script: Vec<Step>) {
                 journal.read().held += 1;
                 journal.latch.acquire().await.unwrap().forget();
             }
+            Step::Deactivate => cx.deactivate(),
             Step::Note(number) => journal.read().notes.push((silo, number)),
             Step::RemindEvery(period) => {
                 record(cx.reminders().set("tick", Schedule::every(period)).await);

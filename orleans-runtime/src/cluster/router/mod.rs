@@ -18,7 +18,7 @@ use std::time::Duration;
 
 use arc_swap::{ArcSwap, ArcSwapOption};
 use orleans_core::queue::Deadline;
-use orleans_core::{Error, Result};
+use orleans_core::{Error, ErrorKind, Outcome, Result};
 use tokio::sync::{Notify, mpsc};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
@@ -47,6 +47,17 @@ pub(crate) struct Travel {
     refused_by: u8,
     /// How often it has been tried again from parking.
     retries: u8,
+}
+
+impl Travel {
+    /// Whether the call must be tried again after a silo has refused it with `error`.
+    pub(crate) fn outlasts(self, error: &Error) -> bool {
+        let may_pass = matches!(
+            error.kind(),
+            ErrorKind::Overloaded | ErrorKind::ShuttingDown
+        );
+        self.was_accepted && may_pass && error.outcome() == Outcome::NotRun
+    }
 }
 
 pub(crate) struct ShardRouter {
@@ -114,6 +125,14 @@ impl ShardRouter {
         router.shared.spawn(follower.run(Some(session)));
         has_routes.await.map_err(|_| shutting_down())?;
         Ok(router)
+    }
+
+    /// Returns once calls go by `view`. Any that were parked before could be overtaken.
+    pub(super) async fn catch_up(&self, view: View) {
+        let (learnt, has_routes) = tokio::sync::oneshot::channel();
+        self.shared.hear(view, None);
+        self.shared.tell(Input::Barrier(learnt));
+        let _or_stopped = has_routes.await;
     }
 
     /// Waits until every call has been answered. Those that no silo is left to take fail.
