@@ -147,8 +147,26 @@ fn a_silo_cut_off_from_the_database_says_so_and_rejoins() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_silo_cut_off_from_its_peers_fails_only_calls_between_them_and_heals() {
+    let Some(run) = Run::on_postgres("peer-partition --fault-seconds 5", 0) else {
+        return;
+    };
+    assert!(run.text.contains("no heartbeat from the peer"));
+    for failures in run.list("failures") {
+        assert_eq!(
+            failures["silos"],
+            serde_json::json!([]),
+            "a direct call failed"
+        );
+    }
+    assert!(run.event(1, "recovery_s") < SLACK_S);
+    assert_eq!(run.count("evictions"), 0);
+}
+
+#[test]
 fn a_silo_that_nobody_can_reach_is_named_in_errors_and_heals() {
-    let Some(run) = Run::on_postgres("peer-partition --fault-seconds 7", 0) else {
+    let Some(run) = Run::on_postgres("unreachable --fault-seconds 7", 0) else {
         return;
     };
     assert!(run.text.contains("no heartbeat from the peer"));
@@ -190,6 +208,7 @@ fn silos_that_start_at_once_share_one_activation() {
         return;
     };
     // The grain may move as silos join. The run has checked that it was never in two places.
+    assert!(run.count("activations") <= 3);
     run.assert_flawless();
     assert_eq!(run.silos_at_the_end(), 3);
 }

@@ -39,10 +39,9 @@ pub(super) struct Process {
     pub(super) address: Option<String>,
     /// Its name in the cluster, when that last settled.
     pub(super) incarnation: Option<IncarnationId>,
-    /// Between everybody else and its port.
-    pub(super) front: Option<Proxy>,
-    /// Between it and the database.
-    pub(super) back: Option<Proxy>,
+    /// What the scenario cuts: the way to its port, or its way to the database.
+    pub(super) proxy: Option<Proxy>,
+    advertises_proxy: bool,
 }
 
 impl Fleet {
@@ -72,20 +71,21 @@ impl Fleet {
             format!("--heartbeat-timeout={lease}ms"),
             format!("--connect-timeout={}ms", lease / 2),
         ]);
-        let (mut front, mut back, mut store) = (None, None, self.store.clone());
+        let (mut proxy, mut advertises_proxy, mut store) = (None, false, self.store.clone());
         match args.scenario {
             Scenario::Overload => {
                 command.arg(format!("--grain=counter.mailbox={OVERLOAD_MAILBOX}"));
             }
-            Scenario::PeerPartition => {
-                let proxy = front.insert(Proxy::open().await?);
+            Scenario::PeerPartition | Scenario::Unreachable => {
+                advertises_proxy = true;
+                let proxy = proxy.insert(Proxy::open().await?);
                 command.arg(format!("--advertise={}", proxy.address));
             }
             Scenario::DatabasePartition | Scenario::DatabaseOutage
                 if args.scenario == Scenario::DatabasePartition || args.store.is_some() =>
             {
                 let (before, server, after) = database::split_at_server(&self.store)?;
-                let proxy = back.insert(Proxy::open().await?);
+                let proxy = proxy.insert(Proxy::open().await?);
                 proxy.lead_to(server);
                 store = format!("{before}{}{after}", proxy.address);
             }
@@ -122,14 +122,18 @@ impl Fleet {
             is_wanted: true,
             address: None,
             incarnation: None,
-            front,
-            back,
+            proxy,
+            advertises_proxy,
         });
         Ok(number)
     }
 
     pub(super) fn wanted(&mut self) -> impl Iterator<Item = &mut Process> {
         self.silos.iter_mut().filter(|silo| silo.is_wanted)
+    }
+
+    pub(super) fn proxies(&self) -> impl Iterator<Item = &Proxy> {
+        self.silos.iter().flat_map(|silo| &silo.proxy)
     }
 
     /// Fails if a silo has ended by itself.
@@ -150,6 +154,10 @@ impl Fleet {
 }
 
 impl Process {
+    pub(super) fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     /// Whether its log says that it listens. If so, it has an [`address`](Self::address).
     pub(super) fn listens(&mut self) -> Result<bool> {
         if self.address.is_none() {
@@ -157,13 +165,15 @@ impl Process {
             let mut lines = log.split_inclusive('\n');
             let line = lines.find(|line| line.contains("listening") && line.ends_with('\n'));
             if let Some((_, address)) = line.and_then(|line| line.trim().split_once("address=")) {
-                self.address = Some(match &self.front {
-                    Some(proxy) => {
-                        proxy.lead_to(address.to_owned());
-                        proxy.address.to_string()
-                    }
-                    None => address.to_owned(),
-                });
+                self.address = Some(
+                    match self.proxy.as_ref().filter(|_| self.advertises_proxy) {
+                        Some(proxy) => {
+                            proxy.lead_to(address.to_owned());
+                            proxy.address.to_string()
+                        }
+                        None => address.to_owned(),
+                    },
+                );
             }
         }
         Ok(self.address.is_some())

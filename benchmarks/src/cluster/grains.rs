@@ -26,7 +26,7 @@ pub(super) struct Witness {
 
 #[orleans::interface(name = "counter", key = u64)]
 pub(super) trait Counter {
-    /// Waits for `hold`, and then stores one more.
+    /// Takes `hold`, a quarter of it with its thread blocked, and then stores one more.
     async fn add(&mut self, call: u64, hold: Duration) -> Result<Receipt>;
 }
 
@@ -72,7 +72,8 @@ impl Counter for CounterGrain {
     async fn add(&mut self, call: u64, hold: Duration) -> Result<Receipt> {
         let began = self.note(Deed::Ran(call))?;
         if !hold.is_zero() {
-            tokio::time::sleep(hold).await;
+            std::thread::sleep(hold / 4);
+            tokio::time::sleep(hold - hold / 4).await;
         }
         *self.count += 1;
         self.count.write().await?;

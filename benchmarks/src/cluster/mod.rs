@@ -91,6 +91,10 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         !args.without_fencing || args.scenario == Scenario::Freeze,
         "--without-fencing applies to `freeze` alone"
     );
+    ensure!(
+        cfg!(target_os = "linux") || args.scenario != Scenario::PeerPartition,
+        "the scenario `peer-partition` needs Linux"
+    );
     let database = Database::choose(args.store.as_deref())?;
     ensure!(
         database.is_postgres() || !args.scenario.needs_postgres(),

@@ -10,9 +10,10 @@ use futures::future::join_all;
 
 use super::agent::Agent;
 use super::database::Database;
+use super::fleet::Process;
 use super::history::now;
 use super::journal::Deed;
-use super::proxy::Proxy;
+use super::proxy::Cut;
 use super::traffic::{OVERLOAD_HOLD, Request};
 
 /// The silo that faults befall. It is the one whose address the client was given.
@@ -37,8 +38,10 @@ pub(super) enum Scenario {
     DatabaseOutage,
     /// Cut one silo off from the database
     DatabasePartition,
-    /// Let no silo or client reach one silo
+    /// Cut one silo off from the others, both ways, while clients reach all
     PeerPartition,
+    /// Let no silo or client reach one silo
+    Unreachable,
     /// SIGKILL every silo, and start one on a new address
     CrashAll,
     /// Start all silos at once, and call one counter through each
@@ -64,7 +67,7 @@ impl Scenario {
             Self::Crash => crash,
             Self::Freeze => freeze,
             Self::DatabaseOutage => stop_database,
-            Self::DatabasePartition | Self::PeerPartition => partition,
+            Self::DatabasePartition | Self::PeerPartition | Self::Unreachable => partition,
             Self::CrashAll => crash_all,
             Self::Overload => overload,
         };
@@ -183,26 +186,31 @@ fn freeze(agent: &mut Agent) -> Result<()> {
 }
 
 fn stop_database(agent: &mut Agent) -> Result<()> {
-    let set_down = |agent: &mut Agent, is_down| match agent.database {
-        Database::Throwaway(server) if is_down => server.stop(),
-        Database::Throwaway(server) => server.start(),
-        _ => (agent.fleet.wanted().flat_map(|silo| &silo.back)).for_each(|it| it.set_cut(is_down)),
-    };
-    set_down(agent, true);
+    match agent.database {
+        Database::Throwaway(server) => server.stop(),
+        _ => agent.fleet.proxies().for_each(|it| it.cut(Cut::Everybody)),
+    }
     agent.note("database down");
     let waited = agent.wait(agent.args.fault());
-    set_down(agent, false);
+    match agent.database {
+        Database::Throwaway(server) => server.start(),
+        _ => agent.fleet.proxies().for_each(|it| it.cut(Cut::Nobody)),
+    }
     agent.note("database back");
     waited.and_then(|()| agent.recover())
 }
 
 fn partition(agent: &mut Agent) -> Result<()> {
-    let set_cut = |agent: &Agent, is_cut| {
-        let silo = &agent.fleet.silos[VICTIM];
-        let proxies = silo.front.iter().chain(&silo.back);
-        proxies.for_each(|proxy: &Proxy| proxy.set_cut(is_cut));
-    };
-    set_cut(agent, true);
+    let (victim, others) = (&agent.fleet.silos[VICTIM], &agent.fleet.silos[VICTIM + 1..]);
+    if agent.args.scenario == Scenario::PeerPartition {
+        let peers = Cut::Processes(others.iter().map(Process::id).collect());
+        victim.proxy.iter().for_each(|it| it.cut(peers.clone()));
+        for proxy in others.iter().flat_map(|silo| &silo.proxy) {
+            proxy.cut(Cut::Processes(vec![victim.id()]));
+        }
+    } else {
+        victim.proxy.iter().for_each(|it| it.cut(Cut::Everybody));
+    }
     let since = Instant::now();
     agent.note(format!("cut off silo {VICTIM}"));
     // Without the database it loses its grains. Without its peers it keeps them.
@@ -210,7 +218,7 @@ fn partition(agent: &mut Agent) -> Result<()> {
         agent.recover()?;
     }
     agent.wait(agent.args.fault().saturating_sub(since.elapsed()))?;
-    set_cut(agent, false);
+    agent.fleet.proxies().for_each(|it| it.cut(Cut::Nobody));
     agent.note("heal");
     agent.recover()
 }

@@ -58,8 +58,9 @@ impl Request {
                 (request.keys, request.is_relayed) = (first..counters.min(first + FANOUT), true);
             }
             Scenario::Overload => request.hold = OVERLOAD_HOLD,
+            Scenario::PeerPartition => request.is_relayed = caller % 2 == 1,
             // Some give up early, to show what errors say.
-            Scenario::DatabaseOutage | Scenario::DatabasePartition | Scenario::PeerPartition
+            Scenario::DatabaseOutage | Scenario::DatabasePartition | Scenario::Unreachable
                 if caller.is_multiple_of(2) =>
             {
                 request.timeout = args.lease() / 2;
