@@ -17,7 +17,7 @@ use super::streams::Sending;
 use super::waiting::Waiting;
 use super::wire::{self, Field, Frame, Goodbye, ReplyWriter, Request};
 use super::{Control, Limits, Peer};
-use crate::activation::{Waiter, contain};
+use crate::activation::{Origin, Waiter, contain};
 use crate::call::Headers;
 use crate::cluster::{Travel, serve_control};
 use crate::dispatch::{self, Host, Hub, Ledger, Outgoing, Pending, shutting_down};
@@ -344,12 +344,15 @@ impl Calls {
                 } => {
                     peer = Some(Arc::new(Peer::vouched_for(addr, is_silo, certificate)?));
                 }
-                Field::Origin(origin) if !request.one_way && self.hub.router.get().is_some() => {
+                Field::Origin { silo, call, grains }
+                    if !request.one_way && self.hub.router.get().is_some() =>
+                {
+                    let origin = Origin { silo, call, grains };
                     // The handoff may have begun after the chain left this grain.
                     travel.is_urgent |= slot.is_leaving() && origin.may_hold(&slot);
                     waiter = Some(Arc::new(Waiter::Elsewhere(origin)));
                 }
-                Field::Origin(_) | Field::Unknown => {}
+                Field::Origin { .. } | Field::Unknown => {}
             }
         }
         let arguments = (method.arguments.decode)(message);

@@ -179,7 +179,8 @@ impl Outbound {
             writer.urgent();
         }
         if let Some(departure) = &call.departure {
-            writer.origin(&departure.origin);
+            let origin = departure.origin;
+            writer.origin(origin.silo, origin.call, origin.grains);
         }
         if let Some(caller) = &envelope.0.peer {
             let (addr, certificate) = (caller.addr().to_string(), caller.certificate());

@@ -8,7 +8,6 @@ use orleans_core::key::MAX_KEY_BYTES;
 use super::cursor::{Cursor, Draft};
 use super::frame::{CALL, SEND};
 use super::{MAX_FIELDS, too_large};
-use crate::activation::Origin;
 
 // The tags of a request's fields.
 const END: u64 = 0;
@@ -48,7 +47,11 @@ pub(crate) enum Field<'a> {
         certificate: &'a [u8],
     },
     /// A turn waits for this call. Only a silo is believed.
-    Origin(Origin),
+    Origin {
+        silo: u64,
+        call: u64,
+        grains: u128,
+    },
     Unknown,
 }
 
@@ -99,11 +102,11 @@ impl<'a> Field<'a> {
                 is_silo: body.byte()? == 1,
                 certificate: body.bytes("a certificate", MAX_FIELDS)?,
             },
-            ORIGIN => Self::Origin(Origin {
+            ORIGIN => Self::Origin {
                 silo: body.number()?,
                 call: body.number()?,
                 grains: u128::from(body.number()?) | u128::from(body.number()?) << 64,
-            }),
+            },
             _ => Self::Unknown,
         }))
     }
@@ -159,13 +162,10 @@ impl<'a> RequestWriter<'a> {
         });
     }
 
-    pub(crate) fn origin(&mut self, origin: &Origin) {
-        let (low, high) = (origin.grains as u64, (origin.grains >> 64) as u64);
+    pub(crate) fn origin(&mut self, silo: u64, call: u64, grains: u128) {
+        let (low, high) = (grains as u64, (grains >> 64) as u64);
         self.field(ORIGIN, |body| {
-            body.number(origin.silo)
-                .number(origin.call)
-                .number(low)
-                .number(high)
+            body.number(silo).number(call).number(low).number(high)
         });
     }
 

@@ -90,6 +90,20 @@ fn samples() -> Vec<u8> {
 }
 
 #[test]
+fn a_calls_origin_is_fixed() {
+    let (mut bytes, (silo, call, grains)) = (Vec::new(), (300, 7, 2 << 64 | 1));
+    let mut request = RequestWriter::new(&mut bytes, 1, false, 0, Duration::ZERO, "").unwrap();
+    request.origin(silo, call, grains);
+    request.finish(LIMIT, append(b"", ())).unwrap();
+    assert_eq!(
+        bytes,
+        framed(b"\x05\x01\x00\x00\x00\x04\x05\xac\x02\x07\x01\x02\x00")
+    );
+    let origin = Field::Origin { silo, call, grains };
+    assert!(only_request(&bytes).fields().eq([origin]));
+}
+
+#[test]
 fn the_frames_of_version_1_are_fixed() {
     let golden: [&[u8]; 15] = [
         b"\x01\x01\x00\x80\x80\x80\x08\x80\xad\xe2\x04\x02id",
