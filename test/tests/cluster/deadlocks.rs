@@ -172,6 +172,26 @@ async fn a_call_back_finds_its_turn_in_a_silo_that_is_leaving() {
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn separate_chains_do_not_hold_up_a_handoff() {
+    let rig = Rig::new(LONG_LEASE);
+    let ([on_a, on_b, on_c], [a, b, _]) = rig.trio().await;
+    let start = |from, to| write(&on_c, from, vec![Hold, Write(to, vec![Note(to)])]);
+    let turns = [start(a, b), start(b, a)];
+    rig.held(2).await;
+    let leaving = tokio::spawn(on_b.shutdown());
+    until("one shard is left", async || {
+        owned(&on_a, "cell") + owned(&on_c, "cell") == SHARDS - 1
+    })
+    .await;
+    rig.journal.latch.add_permits(2);
+    for call in turns.into_iter().chain([leaving]) {
+        call.await.unwrap().unwrap();
+    }
+    one_deadlock(&rig);
+    assert_eq!(rig.journal.read().notes.len(), 1);
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn only_a_silo_is_believed_about_a_chain_or_told_of_one() {
     const CLIENT: u8 = 0;
     const SILO: u8 = 1;
