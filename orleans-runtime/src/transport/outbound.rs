@@ -279,7 +279,8 @@ impl Outbound {
     fn cancel_abandoned(&mut self) {
         for (id, call) in (self.in_flight).extract_if(|_, call| call.envelope.is_cancelled()) {
             Frame::encode_cancel(&mut self.link.stream.output.bytes, id);
-            call.envelope.fail(expired_unanswered());
+            call.envelope
+                .fail(call.target.explained(expired_unanswered()));
         }
     }
 

@@ -210,7 +210,8 @@ impl Outbox {
         self.is_search_owed = false;
         for call in self.take_all() {
             if call.envelope.is_cancelled() {
-                call.envelope.fail(expired_in_queue());
+                call.envelope
+                    .fail(call.target.explained(expired_in_queue()));
             } else {
                 self.queue.push_back(call);
             }
