@@ -61,6 +61,11 @@ impl Stream for Held {
             Poll::Ready(()) => Some(Err(grain_ended())),
             Poll::Pending => ready!(polled),
         };
+        // An item is a reply, which only the grain's one activation may give.
+        let item = match item {
+            Some(Ok(_)) | None if !this.slot.may_reply() => Some(Err(lease_lost())),
+            item => item,
+        };
         budget.made_progress();
         if !matches!(item, Some(Ok(_))) {
             contain(|| this.items = None);
@@ -82,5 +87,10 @@ impl Drop for Held {
 
 fn grain_ended() -> Error {
     let message = "the grain was deactivated before its stream ended";
+    Error::new(ErrorKind::Unavailable, Outcome::Ran, message)
+}
+
+fn lease_lost() -> Error {
+    let message = "the grain's silo lost its lease before the stream ended";
     Error::new(ErrorKind::Unavailable, Outcome::Ran, message)
 }

@@ -46,11 +46,21 @@ impl Future for TurnFuture<'_> {
 impl Drop for TurnFuture<'_> {
     #[inline(always)]
     fn drop(&mut self) {
-        // SAFETY: `new` allocated the future, and nothing uses it after this.
+        /// Frees the memory even if the future's destructor panics.
+        struct Memory(NonNull<u8>, Layout);
+
+        impl Drop for Memory {
+            #[inline(always)]
+            fn drop(&mut self) {
+                // SAFETY: `new` allocated it for a future of this layout, which is gone.
+                unsafe { blocks::free(self.0, self.1) };
+            }
+        }
+
+        // SAFETY: we own the future, and nothing uses it after this.
         unsafe {
-            let layout = Layout::for_value(self.future.as_ref());
+            let _memory = Memory(self.future.cast(), Layout::for_value(self.future.as_ref()));
             self.future.drop_in_place();
-            blocks::free(self.future.cast(), layout);
         }
     }
 }

@@ -27,6 +27,13 @@ impl Slot {
         host.gate(grain_type, self)
     }
 
+    /// Whether an instance here is sure to be the grain's only one.
+    pub(crate) fn may_reply(&self) -> bool {
+        let cluster = self.home().and_then(|(host, _)| host.cluster.as_ref());
+        let in_cluster = self.gate().zip(cluster);
+        in_cluster.is_none_or(|(gate, cluster)| gate.is_held() && cluster.has_lease())
+    }
+
     /// Whether its shard is being handed off, which waits for its turns.
     pub(crate) fn is_leaving(&self) -> bool {
         self.gate().is_some_and(|it| it.stance() == Stance::Closing)

@@ -10,5 +10,6 @@ mod rig;
 mod routing;
 mod script;
 mod stores;
+mod streams;
 mod tls;
 mod versions;

@@ -68,16 +68,17 @@ impl Rig {
     }
 
     /// A silo whose way to the store can be cut.
-    pub async fn silo_on_cable(&self, name: &'static str) -> (Silo, Arc<Cable>) {
+    pub fn builder_on_cable(&self, name: &'static str) -> (SiloBuilder, Arc<Cable>) {
         let cable = Arc::new(Cable {
             store: self.store.clone(),
             is_cut: AtomicBool::new(false),
         });
-        let builder = self.builder(name).grain::<CellGrain>();
-        (
-            builder.custom_store(cable.clone()).start().await.unwrap(),
-            cable,
-        )
+        (self.builder(name).custom_store(cable.clone()), cable)
+    }
+
+    pub async fn silo_on_cable(&self, name: &'static str) -> (Silo, Arc<Cable>) {
+        let (builder, cable) = self.builder_on_cable(name);
+        (builder.grain::<CellGrain>().start().await.unwrap(), cable)
     }
 }
 
