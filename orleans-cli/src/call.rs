@@ -1,6 +1,7 @@
 //! `orleans call`.
 
 use std::io::{self, Read};
+use std::sync::OnceLock;
 
 use clap::Args;
 use futures::StreamExt;
@@ -115,11 +116,14 @@ impl Target<'_> {
         arguments: Value,
     ) -> Call<T, CallError<Value>> {
         // The runtime wants descriptions that last, and the process makes just this one.
-        let (name, exclusive) = (self.method.name.clone().leak(), self.method.exclusive);
-        let method = Method::new::<Value, T, CallError<Value>>(0, name, exclusive, &[], "");
-        let (name, version) = (self.interface.name.clone().leak(), self.interface.version);
-        let interface = Interface::new::<()>(name, version, "", vec![method].leak());
-        let (interface, key) = (Box::leak(Box::new(interface)), self.key(&options.key));
+        static INTERFACE: OnceLock<Interface> = OnceLock::new();
+        let interface = INTERFACE.get_or_init(|| {
+            let (name, exclusive) = (self.method.name.clone().leak(), self.method.exclusive);
+            let method = Method::new::<Value, T, CallError<Value>>(0, name, exclusive, &[], "");
+            let (name, version) = (self.interface.name.clone().leak(), self.interface.version);
+            Interface::new::<()>(name, version, "", vec![method].leak())
+        });
+        let key = self.key(&options.key);
         let call = inspect::call(&self.client, interface, &key, 0, arguments);
         (options.header.iter()).fold(call, |call, (name, value)| call.header(name, value))
     }
