@@ -59,7 +59,9 @@ pub(crate) fn panicked(payload: Box<dyn Any + Send>) -> Error {
     let message = format_args!("panicked: {}", text.unwrap_or("(not with a message)"));
     let error = Error::new(ErrorKind::Panicked, Outcome::Ran, message);
     // Even the payload's destructor may panic.
-    if let Err(second) = catch_unwind(AssertUnwindSafe(|| drop(payload))) {
+    if let Err(second) = catch_unwind(AssertUnwindSafe(|| drop(payload)))
+        && !(second.is::<&str>() || second.is::<String>())
+    {
         std::mem::forget(second);
     }
     error

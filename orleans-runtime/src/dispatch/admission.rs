@@ -113,6 +113,9 @@ impl Slot {
         let hub = self.hub();
         if let Err(error) = key::check_length(self.key_bytes()) {
             envelope.fail(error);
+        } else if hub.ledger.is_closed() {
+            // A connection may outlive the ledger by a moment, and must not send what can't be awaited.
+            drop(envelope);
         } else if inspect::is_question(self) {
             inspect::answer(hub, envelope);
         } else if let Some(router) = hub.router.get() {

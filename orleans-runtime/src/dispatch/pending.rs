@@ -51,7 +51,9 @@ impl Slot {
                 self.unanswered(started, true)
             }
             // The last sweep may have come too early for this call, and there won't be another.
-            Progress::Waiting(_) if ledger.is_closed() => self.unanswered(true, false),
+            Progress::Waiting(caller) if ledger.is_closed() => {
+                self.unanswered(caller.abandon(), false)
+            }
             Progress::Waiting(caller) => return Err(caller),
         })
     }

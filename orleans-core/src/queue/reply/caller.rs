@@ -83,14 +83,12 @@ impl<T: Default> Caller<T> {
         self.0.slot().state.word.load(Acquire) & FINISHED != 0
     }
 
-    /// A bystander's handle on this call.
-    pub fn ticket(&self) -> Ticket<T> {
-        Ticket::of(self.0.to_arc())
+    /// Cancels the call, and gives whether the method may have begun to run. If not, it never will.
+    pub fn abandon(self) -> bool {
+        ManuallyDrop::new(self).let_go()
     }
-}
 
-impl<T: Default> Drop for Caller<T> {
-    fn drop(&mut self) {
+    fn let_go(&mut self) -> bool {
         // The callee may free the cell as soon as the flag is set.
         let slot = self.0.to_arc();
         let (before, _waker) = slot.state.let_go(ABANDONED);
@@ -99,5 +97,17 @@ impl<T: Default> Drop for Caller<T> {
         } else {
             slot.cancellation.notify_waiters();
         }
+        before & STARTED != 0
+    }
+
+    /// A bystander's handle on this call.
+    pub fn ticket(&self) -> Ticket<T> {
+        Ticket::of(self.0.to_arc())
+    }
+}
+
+impl<T: Default> Drop for Caller<T> {
+    fn drop(&mut self) {
+        self.let_go();
     }
 }
