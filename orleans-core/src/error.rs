@@ -16,6 +16,17 @@ const MAX_MESSAGE: usize = 4096;
 ///
 /// The message names the grain, the method and the cause. It is at most 4 KiB long, and control
 /// characters in it are escaped, so it is safe to log or print.
+///
+/// ```
+/// # use orleans_core::{Error, ErrorKind, Outcome};
+/// fn is_worth_retrying(error: &Error) -> bool {
+///     let passes = matches!(error.kind(), ErrorKind::Overloaded | ErrorKind::Unavailable);
+///     passes && error.outcome() == Outcome::NotRun
+/// }
+///
+/// assert!(is_worth_retrying(&Error::not_run(ErrorKind::Overloaded, "the mailbox is full")));
+/// assert!(!is_worth_retrying(&Error::failed("the card has expired")));
+/// ```
 #[derive(Clone)]
 pub struct Error(Arc<Details>);
 
@@ -66,8 +77,7 @@ pub enum ErrorKind {
 }
 
 impl ErrorKind {
-    /// Every kind, in the order of their declaration.
-    #[doc(hidden)]
+    /// Every kind, in the order of their declaration. Later releases may add to it.
     pub const ALL: &[Self] = &[
         Self::Timeout,
         Self::Overloaded,
@@ -231,6 +241,21 @@ impl StdError for Error {
 }
 
 /// The error of a method that has failures of its own, which callers can match on.
+///
+/// `?` converts between it and [`Error`] in both directions.
+///
+/// ```
+/// # use orleans_core::{CallError, Error, ErrorKind, Result};
+/// #[derive(Debug)]
+/// struct Overdrawn;
+///
+/// fn withdraw(balance: u64, amount: u64) -> Result<u64, CallError<Overdrawn>> {
+///     balance.checked_sub(amount).ok_or(CallError::App(Overdrawn))
+/// }
+///
+/// assert!(matches!(withdraw(5, 9), Err(CallError::App(Overdrawn))));
+/// assert_eq!(Error::from(withdraw(5, 9).unwrap_err()).kind(), ErrorKind::Failed);
+/// ```
 #[derive(Clone, Debug)]
 pub enum CallError<E> {
     /// The method ran and returned this.
@@ -275,6 +300,12 @@ impl<E: fmt::Debug> From<CallError<E>> for Error {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn each_kind_stands_at_its_own_number() {
+        let numbers = ErrorKind::ALL.iter().map(|&kind| kind as usize);
+        assert!(numbers.eq(0..ErrorKind::ALL.len()));
+    }
 
     #[test]
     fn is_pointer_sized() {

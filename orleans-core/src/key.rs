@@ -1,8 +1,4 @@
 //! Grain keys, and the one text form that stands for a key on the wire and in the store.
-//!
-//! A key is a sequence of parts joined by `/`. An integer is its shortest decimal form, a UUID is
-//! hyphenated in lower case, and a string is itself with `%` as `%25` and `/` as `%2F`. The form and
-//! its hash never change.
 
 use std::fmt::Debug;
 use std::hash::Hash;
@@ -17,11 +13,15 @@ pub const MAX_KEY_BYTES: usize = 1024;
 
 /// A type that can identify a grain.
 ///
+/// On the wire and in the store, a key is text of up to 1,024 bytes: its parts joined by `/`. An
+/// integer is its shortest decimal form, a UUID is hyphenated in lower case, and a string is itself
+/// with `%` as `%25` and `/` as `%2F`. That form and its hash never change.
+///
 /// Implement it by handing each field on to a key type that already exists. Equal keys must write
 /// the same parts, and different keys different ones.
 ///
 /// ```
-/// # use orleans_core::{Result, key::{Key, KeyReader, KeyWriter}};
+/// # use orleans_core::{Key, KeyReader, KeyWriter, Result};
 /// #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 /// struct Seat {
 ///     flight: String,

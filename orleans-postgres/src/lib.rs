@@ -1,11 +1,14 @@
 //! The PostgreSQL store of Orleans for Rust, which silos on many machines can share.
+//!
+//! A silo opens it by itself, given a `postgres://` URL. Depend on this crate only to wrap the store
+//! in one of your own, and then on the same version as `orleans`.
 
 mod batch;
 mod membership;
 mod pool;
 mod records;
 mod schema;
-#[cfg(all(feature = "throwaway", unix))]
+#[cfg(all(feature = "_throwaway", unix))]
 mod throwaway;
 mod tls;
 mod url;
@@ -23,7 +26,8 @@ use orleans_core::store::{
 use crate::membership::{encode, incarnation};
 use crate::pool::{Pool, column, number, only};
 use crate::records::{ReminderOrder, committed};
-#[cfg(all(feature = "throwaway", unix))]
+#[cfg(all(feature = "_throwaway", unix))]
+#[doc(hidden)]
 pub use crate::throwaway::Throwaway;
 
 /// Longer than the server's `statement_timeout`, whose error is sure that nothing was committed.

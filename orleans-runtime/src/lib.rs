@@ -1,4 +1,5 @@
-//! The silo and client of Orleans for Rust. Applications use them through the `orleans` crate.
+//! The silo and client of Orleans for Rust. Applications use them through the `orleans` crate,
+//! which re-exports every item that is documented here.
 //!
 //! A call goes `reference -> call -> dispatch -> activation`, and its reply comes straight back.
 

@@ -1,5 +1,8 @@
 //! The SQLite store of Orleans for Rust: the embedded default, which several silos on one machine
 //! can also share.
+//!
+//! A silo opens it by itself, given a `sqlite://` URL. Depend on this crate only to wrap the store
+//! in one of your own, and then on the same version as `orleans`.
 
 mod connection;
 mod locks;

@@ -35,27 +35,46 @@
 //! }
 //! ```
 //!
+//! | To | See |
+//! |---|---|
+//! | Write a grain | [`interface`], [`Grain`], [`Context`], [`GrainOptions`], [`Key`] |
+//! | Keep state, and act later | [`Persistent`], [`Reminders`], [`Timer`] |
+//! | Stream a reply | [`Updates`], [`Broadcast`] |
+//! | Call a grain | [`Client`], [`GrainRef`], [`Call`], [`Error`] |
+//! | Host grains | [`Silo`], [`SiloConfig`], [`Filter`], [`Tls`] |
+//! | Test them | [`testing`] |
+//!
+//! # Features
+//!
+//! | Feature | Default | Gives |
+//! |---|---|---|
+//! | `host` | on | `orleans::host`, the whole `main` of a silo's program |
+//! | `sqlite` | on | Stores at `sqlite://` URLs |
+//! | `postgres` | on | Stores at `postgres://` URLs |
+//! | `conformance` | off | `store::conformance`, the tests that a store of your own must pass |
+//!
 //! This project is independent of Microsoft's Orleans, and not wire-compatible with it.
 
 #[cfg(feature = "host")]
 mod host;
 
+/// Implements [`Filter`] and [`Store`](store::Store). Grains don't need it.
+///
 pub use async_trait::async_trait;
-pub use orleans_core::key::{IntoKey, Key, KeyReader, KeyWriter};
-pub use orleans_core::queue::QueueKind;
-pub use orleans_core::store;
-pub use orleans_core::{CallError, Error, ErrorKind, Outcome, Result};
+#[doc(inline)]
+pub use orleans_core::{
+    CallError, Error, ErrorKind, IntoKey, Key, KeyReader, KeyWriter, Outcome, QueueKind, Result,
+    store,
+};
 pub use orleans_macros::interface;
 #[doc(hidden)]
 pub use orleans_runtime::__private;
-pub use orleans_runtime::testing;
+#[doc(inline)]
 pub use orleans_runtime::{
-    Address, Call, Client, ClientBuilder, ClusterSnapshot, Context, DeactivationReason, Filter,
-    FilteredCall, Grain, GrainOptions, GrainRef, MailboxStats, MemberSnapshot, MethodStats, OneWay,
-    Peer, Silo, SiloBuilder, SiloConfig, Standing, Stats, Timer, Tls, Turn, Updates, call,
+    Address, Broadcast, Call, Client, ClientBuilder, ClusterSnapshot, Context, DeactivationReason, Filter,
+    FilteredCall, Grain, GrainOptions, GrainRef, MailboxStats, MemberSnapshot, MethodStats, Notice, OldState, OneWay,
+    Peer, Persistent, Reminder, Reminders, Schedule, Silo, SiloBuilder, SiloConfig, Standing, Stats, Timer, Tls, Turn, Updates, call, testing,
 };
-pub use orleans_runtime::{Broadcast, Notice};
-pub use orleans_runtime::{OldState, Persistent, Reminder, Reminders, Schedule};
 pub use uuid::Uuid;
 
 #[cfg(feature = "host")]

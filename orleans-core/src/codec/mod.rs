@@ -12,8 +12,6 @@
 //! | `Some(x)`, newtype | `x`; tag 122 goes before it where it would read as `None` |
 //! | unit variant | its name |
 //! | other variant | a map from its name to its data |
-//!
-//! This module serves the runtime and the stores. It is not part of the stable API.
 
 mod de;
 mod fault;

@@ -31,6 +31,8 @@ impl Timer {
 ///
 /// `M` only tells those forms apart, and is inferred. `A` is what follows the grain in the
 /// arguments: nothing for a timer, and the output for [`Context::spawn`].
+///
+/// It can't be implemented outside this crate.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` can't run as a turn of `{G}`",
     note = "use an async method that takes `&self` or `&mut self` and returns `()` or `Result<()>`, \

@@ -82,7 +82,8 @@ impl Silo {
     }
 
     /// Stops as a crash would: no grain is deactivated, and neither peers nor the store are told.
-    #[doc(hidden)]
+    ///
+    /// It is for tests of what an application does after a crash.
     pub async fn kill(self) {
         self.task.abort();
         let _cancelled = self.task.await;
