@@ -10,6 +10,27 @@ use proc_macro::TokenStream;
 /// For `trait Account` the reference is `AccountRef`. It has one method for each of the trait's,
 /// with the same arguments, which returns a `Call`.
 ///
+/// ```
+/// use orleans::prelude::*;
+///
+/// #[derive(Debug, serde::Serialize, serde::Deserialize)]
+/// pub struct Overdrawn;
+///
+/// #[orleans::interface(name = "account", key = String)]
+/// pub trait Account {
+///     async fn deposit(&mut self, amount: u64, note: Option<String>) -> Result<u64>;
+///     async fn withdraw(&mut self, amount: u64) -> Result<u64, CallError<Overdrawn>>;
+///     #[orleans(name = "get")]
+///     async fn balance(&self) -> u64;
+/// }
+///
+/// async fn is_empty(account: &AccountRef) -> Result<bool> {
+///     Ok(account.balance().await? == 0)
+/// }
+///
+/// assert_eq!(AccountRef::INTERFACE, "account");
+/// ```
+///
 /// # Settings
 ///
 /// | Setting | Meaning |

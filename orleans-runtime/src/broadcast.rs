@@ -18,6 +18,22 @@ const MAX_CAPACITY: usize = 1 << 20;
 /// that falls too far behind loses the oldest items, and is told how many.
 ///
 /// If it is dropped while its grain lives on, the streams end after the items that were sent.
+///
+/// ```
+/// # use orleans::{Broadcast, Notice, Result};
+/// use futures::TryStreamExt;
+///
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<()> {
+/// let prices = Broadcast::new(2);
+/// let mut slow_reader = prices.subscribe();
+/// for price in [10, 11, 12] {
+///     prices.send(price);
+/// }
+/// assert_eq!(slow_reader.try_next().await?, Some(Notice::Missed(1)));
+/// assert_eq!(slow_reader.try_next().await?, Some(Notice::Item(11)));
+/// # Ok(()) }
+/// ```
 pub struct Broadcast<T> {
     capacity: usize,
     /// Made for the first subscriber, so that a grain with none pays for no buffer.
@@ -25,6 +41,8 @@ pub struct Broadcast<T> {
 }
 
 /// What a subscriber to a [`Broadcast`] reads.
+///
+/// It will gain no variant, since an older reader could not decode one.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Notice<T> {

@@ -23,9 +23,10 @@ const GRACE: Duration = Duration::from_millis(100);
 /// The first filter installed is the outermost. Implement it with `#[orleans::async_trait]`:
 ///
 /// ```
-/// # use orleans::{Error, Filter, FilteredCall, Result};
+#[doc = include_str!("example_counter.txt")]
+/// # use orleans::{Filter, FilteredCall};
 /// # struct RequireToken;
-/// # impl RequireToken { fn accepts(&self, _: &str) -> bool { true } }
+/// # impl RequireToken { fn accepts(&self, token: &str) -> bool { token == "sesame" } }
 /// #[orleans::async_trait]
 /// impl Filter for RequireToken {
 ///     async fn incoming(&self, call: FilteredCall<'_>) -> Result<()> {
@@ -35,6 +36,14 @@ const GRACE: Duration = Duration::from_millis(100);
 ///         }
 ///     }
 /// }
+///
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<()> {
+/// let silo = Silo::builder().grain::<CounterGrain>().filter(RequireToken).start().await?;
+/// let visits = silo.client().grain::<CounterRef>("visits");
+/// assert_eq!(visits.add(1).await.unwrap_err().kind(), ErrorKind::Denied);
+/// assert_eq!(visits.add(1).header("token", "sesame").await?, 1);
+/// # silo.shutdown().await }
 /// ```
 ///
 /// An error from a filter goes to the caller, with the outcome that is true of the call. A filter

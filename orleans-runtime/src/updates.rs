@@ -19,6 +19,34 @@ use crate::interface::Parcel;
 ///
 /// Over a connection it may run up to 256 items, or about 256 KiB, ahead of its reader. The call's
 /// deadline covers the method, not the stream. For many readers, see [`Broadcast`](crate::Broadcast).
+///
+/// ```
+/// # use orleans::prelude::*;
+/// use futures::{TryStreamExt, stream};
+///
+/// #[orleans::interface(name = "range", key = ())]
+/// trait Range {
+///     async fn up_to(&self, last: u32) -> Updates<u32>;
+/// }
+///
+/// impl Range for RangeGrain {
+///     async fn up_to(&self, last: u32) -> Updates<u32> {
+///         Updates::new(stream::iter(1..=last))
+///     }
+/// }
+/// # struct RangeGrain;
+/// # impl Grain for RangeGrain {
+/// #     type Ref = RangeRef;
+/// #     async fn activate(_: Context<Self>) -> Result<Self> { Ok(Self) }
+/// # }
+///
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<()> {
+/// # let silo = Silo::builder().grain::<RangeGrain>().start().await?;
+/// let numbers = silo.client().grain::<RangeRef>(()).up_to(3).await?;
+/// assert_eq!(numbers.try_collect::<Vec<_>>().await?, [1, 2, 3]);
+/// # silo.shutdown().await }
+/// ```
 pub struct Updates<T> {
     /// `None` once the stream has ended.
     items: Option<BoxStream<'static, Result<Parcel>>>,

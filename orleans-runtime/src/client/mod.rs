@@ -14,6 +14,22 @@ use crate::reference::Reference;
 use crate::{Address, GrainRef};
 
 /// Makes references to grains. It is cheap to clone, and clones share their connections.
+///
+/// ```
+#[doc = include_str!("../example_counter.txt")]
+/// # use std::time::Duration;
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<()> {
+/// # let silo = Silo::builder().grain::<CounterGrain>().listen("127.0.0.1:0").start().await?;
+/// # let address = silo.local_addr().unwrap();
+/// let client = Client::connect(address).await?;
+/// let visits = client.grain::<CounterRef>("visits");
+///
+/// visits.add(1).send().await?; // One-way: it waits only for the mailbox.
+/// let call = visits.add(2).header("tenant", "north").timeout(Duration::from_secs(10));
+/// assert_eq!(call.await?, 3);
+/// # silo.shutdown().await }
+/// ```
 #[derive(Clone)]
 pub struct Client {
     pub(crate) hub: Arc<Hub>,

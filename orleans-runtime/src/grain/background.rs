@@ -16,6 +16,43 @@ use crate::dispatch::Slot;
 use crate::interface::Reply;
 
 /// A timer, or spawned work, that ends with its activation. Dropping this handle doesn't stop it.
+///
+/// ```
+/// # use orleans::prelude::*;
+/// # use std::time::Duration;
+/// # #[orleans::interface(name = "countdown", key = ())]
+/// # trait Countdown { async fn left(&self) -> u32; }
+/// # impl Countdown for CountdownGrain { async fn left(&self) -> u32 { self.left } }
+/// struct CountdownGrain {
+///     left: u32,
+///     timer: orleans::Timer,
+/// }
+///
+/// impl Grain for CountdownGrain {
+///     type Ref = CountdownRef;
+///
+///     async fn activate(cx: Context<Self>) -> Result<Self> {
+///         Ok(Self { left: 3, timer: cx.every(Duration::from_secs(1), Self::tick) })
+///     }
+/// }
+///
+/// impl CountdownGrain {
+///     async fn tick(&mut self) {
+///         self.left -= 1;
+///         if self.left == 0 {
+///             self.timer.cancel();
+///         }
+///     }
+/// }
+/// # #[tokio::main(flavor = "current_thread", start_paused = true)]
+/// # async fn main() -> Result<()> {
+/// # let silo = Silo::builder().grain::<CountdownGrain>().start().await?;
+/// # let countdown = silo.client().grain::<CountdownRef>(());
+/// # assert_eq!(countdown.left().await?, 3);
+/// # tokio::time::sleep(Duration::from_secs(10)).await;
+/// # assert_eq!(countdown.left().await?, 0);
+/// # silo.shutdown().await }
+/// ```
 #[derive(Clone, Debug)]
 pub struct Timer(CancellationToken);
 

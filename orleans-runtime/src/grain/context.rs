@@ -19,6 +19,36 @@ use crate::reference::Reference;
 ///
 /// It belongs to one instance. After that instance has ended, it can still make references, but
 /// its timers never fire and its requests do nothing.
+///
+/// ```
+#[doc = include_str!("../example_counter.txt")]
+/// struct Price(u64);
+///
+/// # #[orleans::interface(name = "till", key = u64)]
+/// # trait Till { async fn sell(&self) -> Result<u64>; }
+/// struct TillGrain {
+///     cx: Context<Self>,
+/// }
+/// # impl Grain for TillGrain {
+/// #     type Ref = TillRef;
+/// #     async fn activate(cx: Context<Self>) -> Result<Self> { Ok(Self { cx }) }
+/// # }
+///
+/// impl Till for TillGrain {
+///     async fn sell(&self) -> Result<u64> {
+///         let price = self.cx.service::<Price>()?;
+///         self.cx.grain::<CounterRef>("takings").add(price.0).await
+///     }
+/// }
+///
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<()> {
+/// let shop = Silo::builder().grain::<TillGrain>().grain::<CounterGrain>();
+/// let silo = shop.service(Price(3)).start().await?;
+/// silo.client().grain::<TillRef>(1_u64).sell().await?;
+/// assert_eq!(silo.client().grain::<TillRef>(2_u64).sell().await?, 6);
+/// # silo.shutdown().await }
+/// ```
 pub struct Context<G: Grain> {
     key: <G::Ref as GrainRef>::Key,
     pub(crate) slot: Arc<Slot>,

@@ -17,6 +17,39 @@ use crate::{GrainRef, Reminder};
 /// A virtual actor: a type with one instance per key, made on demand and run one turn at a time.
 ///
 /// A grain also implements the trait of its interface, whose reference is [`Ref`](Self::Ref).
+///
+/// ```
+/// use orleans::prelude::*;
+///
+/// #[orleans::interface(name = "greeter", key = String)]
+/// trait Greeter {
+///     async fn greet(&self) -> String;
+/// }
+///
+/// struct GreeterGrain {
+///     name: String,
+/// }
+///
+/// impl Grain for GreeterGrain {
+///     type Ref = GreeterRef;
+///
+///     async fn activate(cx: Context<Self>) -> Result<Self> {
+///         Ok(Self { name: cx.key().clone() })
+///     }
+/// }
+///
+/// impl Greeter for GreeterGrain {
+///     async fn greet(&self) -> String {
+///         format!("Hello, {}", self.name)
+///     }
+/// }
+///
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<()> {
+/// let silo = Silo::builder().grain::<GreeterGrain>().start().await?;
+/// assert_eq!(silo.client().grain::<GreeterRef>("Ada").greet().await?, "Hello, Ada");
+/// # silo.shutdown().await }
+/// ```
 pub trait Grain: Sized + Send + Sync + 'static {
     /// The reference that `#[orleans::interface]` wrote for the grain's interface.
     type Ref: GrainRef + Dispatch<Self>;

@@ -7,6 +7,31 @@ use orleans_core::Result;
 use crate::silo::check_range;
 
 /// How a silo treats the grains of one type. A value out of range fails the silo's start.
+///
+/// ```
+/// # use orleans::prelude::*;
+/// # use std::time::Duration;
+/// # #[orleans::interface(name = "session", key = u64)]
+/// # trait Session { async fn touch(&self); }
+/// # struct SessionGrain;
+/// # impl Session for SessionGrain { async fn touch(&self) {} }
+/// impl Grain for SessionGrain {
+///     type Ref = SessionRef;
+///
+///     fn options() -> GrainOptions {
+///         GrainOptions::new().idle_after(Duration::from_secs(60)).mailbox(100)
+///     }
+/// #   async fn activate(_: Context<Self>) -> Result<Self> { Ok(Self) }
+/// }
+///
+/// # #[tokio::main(flavor = "current_thread", start_paused = true)]
+/// # async fn main() -> Result<()> {
+/// # let silo = Silo::builder().grain::<SessionGrain>().start().await?;
+/// silo.client().grain::<SessionRef>(7_u64).touch().await?;
+/// tokio::time::sleep(Duration::from_secs(120)).await;
+/// assert_eq!(silo.stats().activations(), 0);
+/// # silo.shutdown().await }
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct GrainOptions {

@@ -17,6 +17,42 @@ use crate::{Context, Grain};
 ///
 /// Its methods fail as `Config` if the silo has no store or the grain is a stateless worker, and as
 /// `Unavailable` once the instance has ended.
+///
+/// ```
+/// # use orleans::prelude::*;
+/// # use orleans::{Reminder, Schedule};
+/// # use std::time::Duration;
+/// # const HOUR: Duration = Duration::from_secs(60 * 60);
+/// # #[orleans::interface(name = "offer", key = u64)]
+/// # trait Offer { async fn open(&mut self) -> Result<()>; async fn has_expired(&self) -> bool; }
+/// # struct OfferGrain { cx: Context<Self>, has_expired: Persistent<bool> }
+/// impl Offer for OfferGrain {
+///     async fn open(&mut self) -> Result<()> {
+///         self.cx.reminders().set("expire", Schedule::after(HOUR)).await
+///     }
+/// #   async fn has_expired(&self) -> bool { *self.has_expired }
+/// }
+///
+/// impl Grain for OfferGrain {
+/// #   type Ref = OfferRef;
+/// #   async fn activate(cx: Context<Self>) -> Result<Self> {
+/// #       Ok(Self { has_expired: cx.load("has_expired").await?, cx })
+/// #   }
+///     async fn on_reminder(&mut self, _: Reminder) -> Result<()> {
+///         *self.has_expired = true;
+///         self.has_expired.write().await
+///     }
+/// }
+/// # #[tokio::main(flavor = "current_thread", start_paused = true)]
+/// # async fn main() -> Result<()> {
+/// # let silo = Silo::builder().grain::<OfferGrain>().store("memory:").start().await?;
+/// # let offer = silo.client().grain::<OfferRef>(1_u64);
+/// # offer.open().await?;
+/// # assert!(!offer.has_expired().await?);
+/// # tokio::time::sleep(HOUR + HOUR / 60).await;
+/// # assert!(offer.has_expired().await?);
+/// # silo.shutdown().await }
+/// ```
 #[derive(Clone)]
 pub struct Reminders {
     slot: Arc<Slot>,

@@ -18,6 +18,15 @@ const MAX_PATTERN_BYTES: usize = 1024;
 const MAX_MISSED_BY_PATTERN: u64 = 100_000;
 
 /// When a reminder is due. Times are kept to the millisecond.
+///
+/// ```
+/// # use orleans::Schedule;
+/// # use std::time::Duration;
+/// let hourly_from_now = Schedule::every(Duration::from_secs(3600)).starting_after(Duration::ZERO);
+/// let each_weekday = Schedule::cron("30 9 * * MON-FRI", "Europe/Paris")?;
+/// assert!(Schedule::cron("30 25 * * *", "UTC").is_err());
+/// # orleans::Result::<()>::Ok(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct Schedule {

@@ -11,6 +11,20 @@ use orleans_core::{Error, ErrorKind, Result};
 use crate::transport::Limits;
 
 /// A silo's settings. A value out of range fails the silo's start.
+///
+/// ```
+/// # use orleans::prelude::*;
+/// # use orleans::SiloConfig;
+/// # use std::time::Duration;
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<()> {
+/// let config = SiloConfig::new().cluster("shop").call_timeout(Duration::from_secs(5));
+/// let silo = Silo::builder().config(config.clone()).start().await?;
+///
+/// let refused = Silo::builder().config(config.shards(0)).start().await;
+/// assert_eq!(refused.unwrap_err().kind(), ErrorKind::Config);
+/// # silo.shutdown().await }
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct SiloConfig {

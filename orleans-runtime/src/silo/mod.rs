@@ -23,6 +23,17 @@ use crate::{Client, ClusterSnapshot, MethodStats};
 /// Hosts grains, on the tokio runtime that started it.
 ///
 /// It shares nothing with other silos in the process. Dropping it shuts it down in the background.
+///
+/// ```
+#[doc = include_str!("../example_counter.txt")]
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<()> {
+/// let silo = Silo::builder().grain::<CounterGrain>().store("memory:").start().await?;
+/// silo.client().grain::<CounterRef>("visits").add(1).await?;
+/// assert_eq!(silo.stats().activations(), 1);
+/// silo.shutdown().await
+/// # }
+/// ```
 #[must_use = "a silo shuts down when it is dropped"]
 pub struct Silo {
     hub: Arc<Hub>,

@@ -19,6 +19,41 @@ use crate::{Context, Grain};
 /// It dereferences to the value. Changes stay in memory until [`write`](Self::write), whatever the
 /// method returns.
 ///
+/// ```
+/// # use orleans::prelude::*;
+/// # #[orleans::interface(name = "account", key = String)]
+/// # trait Account { async fn deposit(&mut self, amount: u64) -> Result<u64>; }
+/// struct AccountGrain {
+///     balance: Persistent<u64>,
+/// }
+///
+/// impl Grain for AccountGrain {
+///     type Ref = AccountRef;
+///
+///     async fn activate(cx: Context<Self>) -> Result<Self> {
+///         Ok(Self { balance: cx.load("balance").await? })
+///     }
+/// }
+///
+/// impl Account for AccountGrain {
+///     async fn deposit(&mut self, amount: u64) -> Result<u64> {
+///         *self.balance += amount;
+///         self.balance.write().await?;
+///         Ok(*self.balance)
+///     }
+/// }
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<()> {
+/// # let store = std::sync::Arc::new(orleans::store::MemoryStore::new());
+/// # for expected in [10, 20] {
+/// #     let silo = Silo::builder().grain::<AccountGrain>().custom_store(store.clone());
+/// #     let silo = silo.start().await?;
+/// #     assert_eq!(silo.client().grain::<AccountRef>("alice").deposit(10).await?, expected);
+/// #     silo.shutdown().await?;
+/// # }
+/// # Ok(()) }
+/// ```
+///
 /// # When a write fails
 ///
 /// The value in memory may then differ from the stored one, so the instance is dropped as soon as
@@ -126,11 +161,36 @@ impl<G: Grain> Context<G> {
     /// Writes are marked with `version`. State of an older version goes through `migrate`, and
     /// stays as it is in the store until the next write. State of a newer one fails as `Codec`.
     ///
-    /// ```text
-    /// let ledger = cx.load_versioned("ledger", 2, |old| match old.version() {
-    ///     0 => old.decode::<u64>().map(Ledger::with_balance),
-    ///     _ => old.decode::<LedgerV1>().map(Ledger::from),
-    /// });
+    /// ```
+    /// # use orleans::prelude::*;
+    /// # #[orleans::interface(name = "account", key = String)]
+    /// # trait Account { async fn cents(&self) -> Result<u64>; }
+    /// #[derive(Default, serde::Serialize, serde::Deserialize)]
+    /// struct Ledger {
+    ///     cents: u64,
+    /// }
+    ///
+    /// // An earlier build stored a bare number of euros, with `load`.
+    /// async fn ledger(cx: &Context<AccountGrain>) -> Result<Persistent<Ledger>> {
+    ///     cx.load_versioned("ledger", 1, |old| Ok(Ledger { cents: 100 * old.decode::<u64>()? })).await
+    /// }
+    /// # struct AccountGrain(Context<Self>);
+    /// # impl Grain for AccountGrain {
+    /// #     type Ref = AccountRef;
+    /// #     async fn activate(cx: Context<Self>) -> Result<Self> {
+    /// #         let mut euros = cx.load::<u64>("ledger").await?;
+    /// #         *euros = 7;
+    /// #         euros.write().await.map(|()| Self(cx))
+    /// #     }
+    /// # }
+    /// # impl Account for AccountGrain {
+    /// #     async fn cents(&self) -> Result<u64> { Ok(ledger(&self.0).await?.cents) }
+    /// # }
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> Result<()> {
+    /// # let silo = Silo::builder().grain::<AccountGrain>().store("memory:").start().await?;
+    /// # assert_eq!(silo.client().grain::<AccountRef>("alice").cents().await?, 700);
+    /// # silo.shutdown().await }
     /// ```
     pub async fn load_versioned<T>(
         &self,

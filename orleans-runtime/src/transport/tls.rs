@@ -26,6 +26,14 @@ use super::peer::Certificate;
 /// | Client | `clientAuth` | Any other, or none |
 ///
 /// A peer without the silo's name and usage can neither serve clients nor join as a silo.
+///
+/// ```no_run
+/// # use orleans::{Client, Result, Tls};
+/// # async fn connect() -> Result<Client> {
+/// let tls = Tls::from_pem_files("ca.pem", "billing.pem", "billing.key")?;
+/// Client::builder().address("silo.example:11111").tls(tls).connect().await
+/// # }
+/// ```
 #[derive(Clone)]
 pub struct Tls(Arc<Configs>);
 
