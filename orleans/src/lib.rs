@@ -71,9 +71,10 @@ pub use orleans_macros::interface;
 pub use orleans_runtime::__private;
 #[doc(inline)]
 pub use orleans_runtime::{
-    Address, Broadcast, Call, Client, ClientBuilder, ClusterSnapshot, Context, DeactivationReason, Filter,
-    FilteredCall, Grain, GrainOptions, GrainRef, MailboxStats, MemberSnapshot, MethodStats, Notice, OldState, OneWay,
-    Peer, Persistent, Reminder, Reminders, Schedule, Silo, SiloBuilder, SiloConfig, Standing, Stats, Timer, Tls, Turn, Updates, call, testing,
+    Address, Broadcast, Call, Client, ClientBuilder, ClusterSnapshot, Context, DeactivationReason,
+    Filter, FilteredCall, Grain, GrainOptions, GrainRef, MailboxStats, MemberSnapshot, MethodStats,
+    Notice, OldState, OneWay, Peer, Persistent, Reminder, Reminders, Schedule, Silo, SiloBuilder,
+    SiloConfig, Standing, Stats, Timer, Tls, Turn, Updates, call, testing,
 };
 pub use uuid::Uuid;
 
