@@ -31,9 +31,6 @@ pub(crate) struct Options {
     /// A JSON object with the arguments by name, or - to read one from standard input
     #[arg(default_value = "{}")]
     arguments: String,
-    /// Set a header of the call. It may be repeated
-    #[arg(long, value_name = "NAME=VALUE", value_parser = header)]
-    header: Vec<(String, String)>,
     /// Wait only until the grain's mailbox has the call
     #[arg(long)]
     one_way: bool,
@@ -124,8 +121,7 @@ impl Target<'_> {
             Interface::new::<()>(name, version, "", vec![method].leak())
         });
         let key = self.key(&options.key);
-        let call = inspect::call(&self.client, interface, &key, 0, arguments);
-        (options.header.iter()).fold(call, |call, (name, value)| call.header(name, value))
+        inspect::call(&self.client, interface, &key, 0, arguments)
     }
 
     /// The key's text form. The silo refuses any but the one right spelling.
@@ -164,9 +160,4 @@ fn standard_input() -> Result<String> {
         return Err(Failure::usage("the arguments are larger than 64 MiB"));
     }
     Ok(text)
-}
-
-fn header(text: &str) -> Result<(String, String), &'static str> {
-    let (name, value) = text.split_once('=').ok_or("it must be NAME=VALUE")?;
-    Ok((name.to_owned(), value.to_owned()))
 }

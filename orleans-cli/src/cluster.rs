@@ -9,6 +9,7 @@ use orleans_runtime::__private::inspect::{self, Member, Status};
 use orleans_runtime::{Client, ClientBuilder, Tls};
 
 use crate::failure::{Failure, Result};
+use crate::headers::{self, SetHeaders};
 
 #[derive(Args)]
 #[command(next_help_heading = "Connection")]
@@ -20,6 +21,9 @@ pub(crate) struct Connection {
     /// How long to wait for a reply
     #[arg(long, global = true, value_name = "TIME", default_value = "30s", value_parser = crate::time)]
     timeout: Duration,
+    /// Set a header of each call, for a silo's filters or the grain. It may be repeated
+    #[arg(long, global = true, value_name = "NAME=VALUE", value_parser = headers::parse)]
+    header: Vec<(String, String)>,
     /// The PEM file of the authority that signed the silos' certificates
     #[arg(long, global = true, value_name = "FILE", env = "ORLEANS_TLS_CA")]
     tls_ca: Option<PathBuf>,
@@ -103,7 +107,8 @@ impl Connection {
     }
 
     fn builder(&self) -> Result<ClientBuilder> {
-        let builder = Client::builder().call_timeout(self.timeout);
+        let headers = SetHeaders(self.header.clone());
+        let builder = Client::builder().call_timeout(self.timeout).filter(headers);
         match (&self.tls_ca, &self.tls_cert, &self.tls_key) {
             (None, None, None) => Ok(builder),
             (_, _, Some(key)) if key.to_string_lossy().contains("-----BEGIN") => Err(

@@ -4,6 +4,7 @@ mod call;
 mod certs;
 mod cluster;
 mod failure;
+mod headers;
 mod interfaces;
 mod status;
 mod terminal;

@@ -57,6 +57,9 @@ const GRACE: Duration = Duration::from_millis(100);
 pub trait Filter: Send + Sync + 'static {
     /// Runs around each method that this silo runs, as part of its turn. So it keeps the order of
     /// calls, and the grain has been activated by then. Timers, reminders and hooks aren't filtered.
+    ///
+    /// It also runs around what the `orleans` command asks the silo about itself, whose answers hold
+    /// grains' keys. Those are calls to the interface `$silo`, outside any turn.
     async fn incoming(&self, call: FilteredCall<'_>) -> Result<()> {
         call.proceed().await
     }

@@ -3,6 +3,7 @@
 mod call;
 mod certs;
 mod cluster;
+mod filters;
 mod looking;
 mod shop;
 

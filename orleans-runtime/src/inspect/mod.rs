@@ -1,23 +1,27 @@
 //! What a silo tells the `orleans` command about itself.
 //!
 //! Questions are ordinary calls to the interface `$silo`, a name that no grain can have. The silo
-//! that reads one answers it, even while it drains, and no filter sees it.
+//! that reads one answers it, even while it drains, if its incoming filters let it.
 
 mod activity;
 mod interfaces;
 mod status;
 
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
+use futures::FutureExt;
 use orleans_core::{Error, Result};
 use serde::{Deserialize, Serialize};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
 pub use self::activity::{Activity, Mailbox, MethodActivity};
 pub use self::interfaces::{ArgumentInfo, InterfaceInfo, MethodInfo};
 pub use self::status::{Member, State, Status};
+use crate::activation::panicked;
 use crate::dispatch::{Envelope, Hub, Slot};
+use crate::filter::{self, Direction, Subject};
 use crate::interface::{Failure, Interface, Method, Reply, Value};
 use crate::{Call, Client, MailboxStats};
 
@@ -93,43 +97,51 @@ pub(crate) fn is_question(slot: &Slot) -> bool {
 }
 
 pub(crate) fn answer(hub: &Arc<Hub>, envelope: Envelope) {
-    let (Some(host), Some(request)) = (&hub.host, envelope.request()) else {
+    let Some(request) = envelope.request() else {
         return;
     };
-    match request.method.index {
-        STATUS => reply(envelope, Status::of(hub, host)),
+    let method = request.method;
+    let subject = Subject {
+        direction: Direction::Incoming,
+        slot: hub.slot(&INTERFACE, b""),
+        method,
+        one_way: request.one_way,
+        peer: envelope.0.peer.clone(),
+    };
+    let (hub, headers, call) = (hub.clone(), envelope.headers().clone(), envelope.ticket());
+    tokio::spawn(async move {
+        let filtered = filter::apply(subject, call.cancelled(), headers, |_| look(&hub, method));
+        let reply = AssertUnwindSafe(filtered).catch_unwind().await;
+        envelope.reply(reply.unwrap_or_else(|panic| Reply::Error(panicked(panic))));
+    });
+}
+
+async fn look(hub: &Arc<Hub>, question: &Method) -> Reply {
+    let host = hub.host.as_ref().expect("only a silo is asked");
+    match question.index {
+        STATUS => reply(Status::of(hub, host)),
         INTERFACES => {
             let hosted = host.types.iter().map(|of| InterfaceInfo::of(of.interface));
-            reply(envelope, hosted.collect::<Vec<_>>());
+            reply(hosted.collect::<Vec<_>>())
         }
         _ => {
-            let hub = hub.clone();
-            tokio::spawn(async move {
-                hub.count_methods();
-                let turn = turn_to_scan(&hub).await;
-                if !envelope.is_cancelled() {
-                    reply(envelope, Activity::of(&hub, &scan(&hub, turn).await));
-                }
-            });
+            hub.count_methods();
+            let mailboxes = mailboxes(hub).await;
+            reply(Activity::of(hub, &mailboxes))
         }
     }
 }
 
-fn reply<T: Value>(envelope: Envelope, value: T) {
-    envelope.reply(Reply::of(Result::<T>::Ok(value)));
+fn reply<T: Value>(value: T) -> Reply {
+    Reply::of(Result::<T>::Ok(value))
 }
 
 /// Looks at every grain, off the workers.
 pub(crate) async fn mailboxes(hub: &Arc<Hub>) -> Vec<MailboxStats> {
-    scan(hub, turn_to_scan(hub).await).await
-}
-
-async fn turn_to_scan(hub: &Hub) -> Option<OwnedSemaphorePermit> {
-    let turns = hub.host.as_ref()?.inspection.scan.clone();
-    turns.acquire_owned().await.ok()
-}
-
-async fn scan(hub: &Arc<Hub>, turn: Option<OwnedSemaphorePermit>) -> Vec<MailboxStats> {
+    let Some(host) = &hub.host else {
+        return Vec::new();
+    };
+    let turn = host.inspection.scan.clone().acquire_owned().await;
     let hub = hub.clone();
     let scan = tokio::task::spawn_blocking(move || {
         let _turn = turn;
