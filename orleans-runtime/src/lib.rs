@@ -12,6 +12,8 @@ mod client;
 mod cluster;
 mod dispatch;
 mod filter;
+#[cfg(test)]
+mod golden;
 mod grain;
 mod inspect;
 mod interface;

@@ -1,6 +1,7 @@
 //! Tests of Orleans for Rust across crates and processes.
 
 pub mod hosted;
+pub mod promised;
 
 /// Compiles the README's program.
 #[cfg(doctest)]

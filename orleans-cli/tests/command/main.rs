@@ -5,6 +5,7 @@ mod certs;
 mod cluster;
 mod filters;
 mod looking;
+mod promised;
 mod shop;
 
 use std::time::Duration;

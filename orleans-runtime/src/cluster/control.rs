@@ -135,3 +135,21 @@ async fn relay(cluster: &Cluster, mut control: Control, silo: &str) -> Result<()
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::activation::deadlock::testimony::Answer;
+    use crate::golden::assert_kept_by;
+
+    #[test]
+    fn the_messages_are_fixed() {
+        for name in ["follow", "relay", "waits"] {
+            assert_kept_by::<Ask>(name);
+        }
+        assert_kept_by::<News>("news");
+        assert_kept_by::<News>("news-of-no-change");
+        assert_kept_by::<Relaying>("relaying");
+        assert_kept_by::<Answer>("testimony");
+    }
+}

@@ -149,3 +149,20 @@ pub(crate) async fn mailboxes(hub: &Arc<Hub>) -> Vec<MailboxStats> {
     });
     scan.await.unwrap_or_default()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::golden::assert_kept_by;
+
+    #[test]
+    fn the_questions_and_answers_are_fixed() {
+        let names = METHODS.each_ref().map(|method| method.name);
+        assert_eq!(INTERFACE.name, "$silo");
+        assert_eq!(names, ["status", "interfaces", "activity"]);
+        assert_kept_by::<Status>("status");
+        assert_kept_by::<Vec<State>>("states");
+        assert_kept_by::<Vec<InterfaceInfo>>("interfaces");
+        assert_kept_by::<Activity>("activity");
+    }
+}

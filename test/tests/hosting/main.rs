@@ -5,5 +5,6 @@
 mod admin;
 mod manual;
 mod process;
+mod promised;
 mod running;
 mod settings;

@@ -2,6 +2,8 @@
 
 mod cursor;
 mod frame;
+#[cfg(test)]
+mod golden;
 mod hello;
 mod request;
 #[cfg(test)]

@@ -1,15 +1,14 @@
 use std::time::Duration;
 
-use orleans_core::Outcome;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::frame::{ERROR_KINDS, OUTCOMES};
 use super::*;
 
-const LIMIT: usize = 1 << 20;
+pub(super) const LIMIT: usize = 1 << 20;
 
-fn only_frame(bytes: &[u8]) -> Frame<'_> {
+pub(super) fn only_frame(bytes: &[u8]) -> Frame<'_> {
     let (frame, len) = next_frame(bytes, LIMIT).unwrap().unwrap();
     assert_eq!(len, bytes.len());
     frame
@@ -26,113 +25,15 @@ fn framed(frame: &[u8]) -> Vec<u8> {
     [&(frame.len() as u32).to_le_bytes(), frame].concat()
 }
 
-fn refusal(frame: &[u8]) -> String {
+pub(super) fn refusal(frame: &[u8]) -> String {
     next_frame(&framed(frame), LIMIT).unwrap_err().to_string()
 }
 
-fn append<T>(bytes: &[u8], result: T) -> impl FnOnce(&mut Vec<u8>) -> Result<T, Error> {
+pub(super) fn append<T>(bytes: &[u8], result: T) -> impl FnOnce(&mut Vec<u8>) -> Result<T, Error> {
     move |out| {
         out.extend(bytes);
         Ok(result)
     }
-}
-
-/// One frame of each kind.
-fn samples() -> Vec<u8> {
-    let mut bytes = Vec::new();
-    let out = &mut bytes;
-    let hello = Hello {
-        role: Role::Silo,
-        features: 0,
-        max_message: 16 << 20,
-        heartbeat_timeout: Duration::from_secs(10),
-        identity: (*b"id").into(),
-    };
-    hello.encode(out);
-    Frame::encode_define(out, 0, "account", "deposit").unwrap();
-    for (id, one_way) in [(1, false), (300, true)] {
-        let timeout = Duration::from_secs(30);
-        let mut request = RequestWriter::new(out, id, one_way, 0, timeout, "alice").unwrap();
-        if one_way {
-            request.header("a", "bc");
-        }
-        request.finish(LIMIT, append(b"\xa0", ())).unwrap();
-    }
-    Frame::encode_cancel(out, 1);
-    for is_value in [true, false] {
-        let reply = ReplyWriter::new(out, 1);
-        reply.returned(LIMIT, append(b"\x0a", is_value)).unwrap();
-    }
-    ReplyWriter::new(out, 1).failure(&Error::new(ErrorKind::Panicked, Outcome::Ran, "oh"));
-    ReplyWriter::new(out, 300).accepted();
-    assert_eq!(
-        Frame::encode_item(out, 1, LIMIT, append(b"\x0a", ())).unwrap(),
-        1
-    );
-    Frame::encode_end(out, 1, None);
-    Frame::encode_end(
-        out,
-        1,
-        Some(&Error::new(ErrorKind::Panicked, Outcome::Ran, "oh")),
-    );
-    let credit = Credit {
-        items: 128,
-        bytes: 5,
-    };
-    Frame::encode_credit(out, 1, credit);
-    Frame::encode_heartbeat(out);
-    let goodbye = Goodbye {
-        first_not_run: 2,
-        reason: Error::not_run(ErrorKind::ShuttingDown, "bye"),
-    };
-    goodbye.encode(out);
-    bytes
-}
-
-#[test]
-fn a_calls_origin_is_fixed() {
-    let (mut bytes, (silo, call, grains)) = (Vec::new(), (300, 7, 2 << 64 | 1));
-    let mut request = RequestWriter::new(&mut bytes, 1, false, 0, Duration::ZERO, "").unwrap();
-    request.origin(silo, call, grains);
-    request.finish(LIMIT, append(b"", ())).unwrap();
-    assert_eq!(
-        bytes,
-        framed(b"\x05\x01\x00\x00\x00\x04\x05\xac\x02\x07\x01\x02\x00")
-    );
-    let origin = Field::Origin { silo, call, grains };
-    assert!(only_request(&bytes).fields().eq([origin]));
-}
-
-#[test]
-fn the_frames_of_version_1_are_fixed() {
-    let golden: [&[u8]; 15] = [
-        b"\x01\x01\x00\x80\x80\x80\x08\x80\xad\xe2\x04\x02id",
-        b"\x04\x00\x07account\x07deposit",
-        b"\x05\x01\x00\x80\x87\xa7\x0e\x05alice\x00\xa0",
-        b"\x06\xac\x02\x00\x80\x87\xa7\x0e\x05alice\x01\x05\x01a\x02bc\x00\xa0",
-        b"\x07\x01",
-        b"\x08\x01\x0a",
-        b"\x09\x01\x0a",
-        b"\x0a\x01\x04\x02\x02oh",
-        b"\x0b\xac\x02",
-        b"\x0d\x01\x0a",
-        b"\x0e\x01\x00",
-        b"\x0e\x01\x01\x04\x02\x02oh",
-        b"\x0f\x01\x80\x01\x05",
-        b"\x03",
-        b"\x02\x02\x0b\x01\x03bye",
-    ];
-    assert_eq!(&PREAMBLE, b"ORLN\x01\x01");
-    assert_eq!(samples(), golden.map(framed).concat());
-    for frame in golden {
-        only_frame(&framed(frame));
-    }
-    assert_eq!(
-        format!("{ERROR_KINDS:?} {OUTCOMES:?}"),
-        "[Failed, Timeout, Overloaded, Deadlock, Panicked, ActivationFailed, UnknownInterface, \
-         UnknownMethod, Codec, TooLarge, Unavailable, ShuttingDown, Conflict, Storage, Denied, \
-         Config] [Unknown, NotRun, Ran]"
-    );
 }
 
 #[test]
@@ -249,7 +150,7 @@ proptest! {
 
     #[test]
     fn damaged_frames_are_read_or_refused(damage: Vec<(prop::sample::Index, u8)>) {
-        let mut bytes = samples();
+        let mut bytes: Vec<_> = crate::golden::frames().flat_map(|(_, frame)| frame).collect();
         for (at, byte) in damage.into_iter().take(3) {
             *at.get_mut(&mut bytes) = byte;
         }

@@ -1,0 +1,38 @@
+//! This build against the samples in `golden/`, which every release must read.
+
+mod archive;
+mod databases;
+#[expect(unused_imports, reason = "they only have to resolve")]
+#[path = "../../golden/exports.rs"]
+mod exports;
+mod keys;
+mod making;
+mod tables;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+fn golden(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("golden")
+        .join(name)
+}
+
+async fn until(mut condition: impl AsyncFnMut() -> bool) {
+    let wait = async {
+        while !condition().await {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+    };
+    let waited = tokio::time::timeout(Duration::from_secs(60), wait).await;
+    waited.expect("it should have happened within a minute");
+}
+
+/// A plain connection to PostgreSQL.
+async fn connect(url: &str) -> tokio_postgres::Client {
+    let (client, connection) = tokio_postgres::connect(url, tokio_postgres::NoTls)
+        .await
+        .unwrap();
+    tokio::spawn(connection);
+    client
+}
