@@ -20,9 +20,9 @@ static DATABASE: LazyLock<Mutex<Option<Throwaway>>> =
     LazyLock::new(|| Mutex::new(Throwaway::private()));
 
 fn cluster(line: &str) -> Output {
-    let line = format!(
-        "cluster {line} --lease {LEASE_S} --concurrency {CALLERS} --rate 200 --seconds 0.3 --json -"
-    );
+    let seconds = if line.starts_with("soak") { 6.0 } else { 0.3 };
+    let load = format!("--concurrency {CALLERS} --rate 200 --seconds {seconds}");
+    let line = format!("cluster {line} --lease {LEASE_S} {load} --json -");
     let mut command = Command::new(env!("CARGO_BIN_EXE_orleans-bench"));
     command.args(shlex::split(&line).unwrap()).output().unwrap()
 }
@@ -233,6 +233,28 @@ fn an_overload_is_refused_in_bounded_memory_and_evicts_nobody() {
     if cfg!(target_os = "linux") {
         let growth = peak_until(end).unwrap() - peak_until(start.midpoint(end)).unwrap();
         assert!(growth < 1 << 20, "{growth} bytes in the second half");
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_soak_fails_no_call_and_finds_a_leak_in_each_lasting_silo() {
+    let Some(run) = Run::on_postgres("soak --leak 500000", 1) else {
+        return;
+    };
+    run.assert_flawless();
+    let kinds = Vec::from_iter(run.list("violations").iter().map(|it| &it["kind"]));
+    assert_eq!(kinds, ["memory-growth"; 2]);
+    let soak = &run.report["soak"];
+    assert_eq!(soak["visits"]["failures"], serde_json::json!({}));
+    for count in [
+        "/replacements",
+        "/visits/streams_read",
+        "/totals/reminders",
+        "/totals/collections",
+        "/growth/0/late_bytes",
+    ] {
+        assert!(soak.pointer(count).unwrap().as_u64() > Some(0), "{count}");
     }
 }
 

@@ -91,7 +91,7 @@ impl<'a> Agent<'a> {
             .last()
             .is_none_or(|&(at, _)| now > at + MEMORY_PERIOD)
         {
-            memory.extend(self.fleet.resident_bytes().map(|bytes| (now, bytes)));
+            memory.extend(self.fleet.resident_bytes().map(|sizes| (now, sizes)));
         }
         self.fleet.check_alive()
     }

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::history::{Call, History, Instance, Time};
 use super::journal::Deed;
+use crate::report::figure;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -15,6 +16,8 @@ pub(super) enum Breach {
     /// A call ran, though its caller was told that it had not.
     RanUnannounced,
     Overlap,
+    /// A silo that lived through a soak did not keep its memory flat.
+    MemoryGrowth,
     /// The cluster did not recover, or a silo ended by itself.
     Unfinished,
 }
@@ -73,6 +76,12 @@ pub(super) fn check(history: &History) -> Verdict {
     verdict.excused_overlaps = overlaps(history, false).len().saturating_sub(strict.len());
     for detail in strict {
         verdict.add(Breach::Overlap, detail);
+    }
+    let growth = history.soak.iter().flat_map(|soak| soak.growth(history));
+    for growth in growth.filter(|growth| !growth.is_flat()) {
+        let (silo, change) = (growth.silo, figure::change(growth.ratio()));
+        let detail = format!("the memory of silo {silo} changed by {change} after the warm-up");
+        verdict.add(Breach::MemoryGrowth, detail);
     }
     verdict
 }

@@ -6,10 +6,10 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::json;
 
-use super::Args;
 use super::check::Verdict;
 use super::history::{History, Time, seconds_between};
 use super::journal::Deed;
+use super::{Args, soak};
 use crate::latency::Latencies;
 use crate::report::{LinePlot, Report, Table, figure};
 
@@ -107,6 +107,7 @@ pub(super) fn report(
         rate,
         lease,
         without_fencing,
+        leak,
         ..
     } = args;
     let pace = rate.map_or(String::new(), |rate| format!(", {rate} calls/s at most"));
@@ -116,10 +117,13 @@ pub(super) fn report(
     ));
     let settings = json!({
         "store": store, "silos": silos, "workers": workers, "concurrency": concurrency,
-        "rate": rate, "lease_s": lease, "without_fencing": without_fencing,
+        "rate": rate, "lease_s": lease, "without_fencing": without_fencing, "leak_bytes": leak,
     });
     report.field("settings", settings)?;
     let latencies = totals(args, history, verdict, &mut report)?;
+    if let Some(soak) = &history.soak {
+        soak::findings::report(history, soak, &mut report)?;
+    }
     violations(verdict, &mut report)?;
     timeline(history, &mut report)?;
     failures(history, &mut report)?;
@@ -204,9 +208,13 @@ fn timeline(history: &History, report: &mut Report) -> Result<()> {
         .series("acknowledged", line(|step| step.calls_per_s))
         .series("failed", line(|step| step.failures_per_s));
     let samples = history.memory.iter().filter(|it| it.0 > history.span.start);
-    let samples = Vec::from_iter(samples.map(|&(at, bytes)| (history.second(at), bytes as f64)));
+    let point = |(at, bytes): (Time, u64)| (history.second(at), bytes as f64);
+    let samples = Vec::from_iter(samples.map(|(at, sizes)| point((*at, sizes.values().sum()))));
     let mut memory = LinePlot::new("Memory of the silos", "seconds", "resident bytes")
         .series("all together", samples.iter().copied());
+    for silo in history.soak.iter().flat_map(|soak| 0..soak.lasting) {
+        memory = memory.series(&format!("silo {silo}"), history.memory_of(silo).map(point));
+    }
 
     let mut table = Table::new(["Event", "At", "Every counter had answered after"]);
     let mut events = Vec::new();

@@ -1,5 +1,6 @@
 //! The silo processes.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
@@ -96,6 +97,7 @@ impl Fleet {
             journal: journal.clone(),
             store,
             cluster: self.cluster.clone(),
+            is_soak: args.scenario == Scenario::Soak,
             lateness: (args.scenario == Scenario::Freeze && number == VICTIM).then(|| Lateness {
                 first_key: args.counters(),
                 hold: args.lease(),
@@ -146,10 +148,14 @@ impl Fleet {
         Ok(())
     }
 
-    pub(super) fn resident_bytes(&mut self) -> Option<u64> {
-        let status = |silo: &mut Process| format!("/proc/{}/status", silo.child.id());
-        let sizes = self.wanted().map(status);
-        sizes.map(|path| kilobytes_field(&path, "VmRSS:")).sum()
+    /// Of each silo that is meant to be running, by its number.
+    pub(super) fn resident_bytes(&self) -> Option<BTreeMap<usize, u64>> {
+        let size =
+            |silo: &Process| kilobytes_field(&format!("/proc/{}/status", silo.id()), "VmRSS:");
+        let wanted = self.silos.iter().enumerate().filter(|it| it.1.is_wanted);
+        wanted
+            .map(|(number, silo)| Some((number, size(silo)?)))
+            .collect()
     }
 }
 

@@ -8,6 +8,7 @@ use orleans::{Error, Outcome};
 use serde::{Deserialize, Serialize};
 
 use super::journal::Entry;
+use super::soak::Soak;
 
 /// Microseconds on the wall clock, which all the processes of one machine share.
 pub(super) type Time = u64;
@@ -99,10 +100,18 @@ pub(super) struct History {
     pub(super) evictions: usize,
     /// Each silo's shards of the counters at the end.
     pub(super) shards: Vec<usize>,
-    /// The resident bytes of all silos together.
-    pub(super) memory: Vec<(Time, u64)>,
+    /// The resident bytes of each running silo, by its number.
+    pub(super) memory: Vec<(Time, BTreeMap<usize, u64>)>,
     /// The calls that an overload offered, over those that were served during it.
     pub(super) overload: Option<f64>,
+    pub(super) soak: Option<Soak>,
     /// Why the scenario could not be played to its end.
     pub(super) unfinished: Option<String>,
+}
+
+impl History {
+    pub(super) fn memory_of(&self, silo: usize) -> impl Iterator<Item = (Time, u64)> {
+        let samples = self.memory.iter();
+        samples.filter_map(move |(at, sizes)| Some((*at, *sizes.get(&silo)?)))
+    }
 }

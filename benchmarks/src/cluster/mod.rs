@@ -13,6 +13,7 @@ mod late_writes;
 mod proxy;
 mod scenario;
 pub(crate) mod silo;
+mod soak;
 mod traffic;
 
 use std::process::ExitCode;
@@ -44,11 +45,14 @@ pub struct Args {
     /// The number of callers. Each two share a counter
     #[arg(long, value_name = "N", default_value_t = 100, value_parser = flag::count(2..=10_000))]
     concurrency: usize,
-    /// Make at most this many calls a second in all
+    /// Make at most this many calls a second in all [default: no limit, or 200 in `soak`]
     #[arg(long, value_name = "R", value_parser = flag::number(10.0..=1e9))]
+    #[arg(default_value_if("scenario", "soak", "200"))]
     rate: Option<f64>,
     /// Steady load before the fault, and again after it; or the length of a run without one
-    #[arg(long, default_value = "3", value_parser = flag::number(0.1..=600.0))]
+    /// [default: 3, or 1200 in `soak`]
+    #[arg(long, value_parser = flag::number(0.1..=86_400.0), hide_default_value = true)]
+    #[arg(default_value = "3", default_value_if("scenario", "soak", "1200"))]
     seconds: f64,
     /// The silos' lease in seconds. Time-outs keep their default proportion to it
     #[arg(long, value_name = "SECONDS", default_value = "10", value_parser = flag::number(0.5..=600.0))]
@@ -59,6 +63,9 @@ pub struct Args {
     /// Make the store accept writes that it should refuse, to see the check fail in `freeze`
     #[arg(long)]
     without_fencing: bool,
+    /// Make each guest leak this much, to see the check fail in `soak`
+    #[arg(long, value_name = "BYTES", default_value_t = 0, value_parser = flag::count(0..=1 << 20))]
+    leak: usize,
     #[command(flatten)]
     output: Output,
 }
@@ -69,6 +76,14 @@ impl Args {
         match self.scenario {
             Scenario::SimultaneousStart => 1,
             _ => self.concurrency as u64 / 2,
+        }
+    }
+
+    /// The calls a second of the steady load.
+    fn counters_rate(&self) -> Option<f64> {
+        match self.scenario {
+            Scenario::Soak => self.rate.map(|rate| rate * soak::COUNTERS_SHARE),
+            _ => self.rate,
         }
     }
 
@@ -92,8 +107,13 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         "--without-fencing applies to `freeze` alone"
     );
     ensure!(
-        cfg!(target_os = "linux") || args.scenario != Scenario::PeerPartition,
-        "the scenario `peer-partition` needs Linux"
+        args.leak == 0 || args.scenario == Scenario::Soak,
+        "--leak applies to `soak` alone"
+    );
+    ensure!(
+        cfg!(target_os = "linux") || !args.scenario.needs_linux(),
+        "the scenario `{}` needs Linux",
+        args.scenario
     );
     let database = Database::choose(args.store.as_deref())?;
     ensure!(

@@ -14,6 +14,7 @@ use super::fleet::Process;
 use super::history::now;
 use super::journal::Deed;
 use super::proxy::Cut;
+use super::soak;
 use super::traffic::{OVERLOAD_HOLD, Request};
 
 /// The silo that faults befall. It is the one whose address the client was given.
@@ -48,6 +49,8 @@ pub(super) enum Scenario {
     SimultaneousStart,
     /// Offer ten times the calls that the cluster serves
     Overload,
+    /// Let grains, clients and one silo come and go, and check that the others' memory stays flat
+    Soak,
 }
 
 impl Scenario {
@@ -59,10 +62,16 @@ impl Scenario {
         )
     }
 
+    /// These read `/proc`.
+    pub(super) fn needs_linux(self) -> bool {
+        matches!(self, Self::PeerPartition | Self::Soak)
+    }
+
     pub(super) fn play(self, agent: &mut Agent) -> Result<()> {
         let fault = match self {
             Self::Ping | Self::Fanout => return start(agent),
             Self::SimultaneousStart => return start_at_once(agent),
+            Self::Soak => return start_load(agent).and_then(|()| soak::play(agent)),
             Self::Rolling => roll,
             Self::Crash => crash,
             Self::Freeze => freeze,
@@ -86,14 +95,18 @@ impl fmt::Display for Scenario {
 }
 
 fn start(agent: &mut Agent) -> Result<()> {
+    start_load(agent)?;
+    agent.wait(agent.args.steady())
+}
+
+fn start_load(agent: &mut Agent) -> Result<()> {
     for _ in 0..agent.args.silos {
         agent.start_silo()?;
     }
     agent.settle()?;
     agent.connect(VICTIM)?;
     agent.start_load();
-    agent.recover()?;
-    agent.wait(agent.args.steady())
+    agent.recover()
 }
 
 fn start_at_once(agent: &mut Agent) -> Result<()> {

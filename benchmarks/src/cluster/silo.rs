@@ -10,10 +10,10 @@ use anyhow::{Context, Result};
 use orleans::Silo;
 use serde::{Deserialize, Serialize};
 
-use super::database;
 use super::grains::{CounterGrain, RelayGrain, Witness};
 use super::journal::Journal;
 use super::late_writes::{LateWrites, Lateness};
+use super::{database, soak};
 use crate::load;
 
 /// Holds the silo's [`Orders`], as JSON.
@@ -25,6 +25,7 @@ pub(super) struct Orders {
     pub(super) journal: PathBuf,
     pub(super) store: String,
     pub(super) cluster: String,
+    pub(super) is_soak: bool,
     pub(super) lateness: Option<Lateness>,
 }
 
@@ -41,7 +42,10 @@ pub(crate) fn serve(orders: &str) -> Result<ExitCode> {
         activations: 0.into(),
     });
     let builder = Silo::builder().service(witness.clone());
-    let builder = builder.grain::<CounterGrain>().grain::<RelayGrain>();
+    let mut builder = builder.grain::<CounterGrain>().grain::<RelayGrain>();
+    if orders.is_soak {
+        builder = soak::grains::host(builder);
+    }
     let Some(lateness) = orders.lateness else {
         return Ok(orleans::host(builder.store(orders.store)));
     };

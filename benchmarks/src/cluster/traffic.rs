@@ -98,7 +98,9 @@ impl Traffic {
 
     /// Starts the steady load. Each task that calls holds a clone of `self` until it is done.
     pub(super) fn start(self: &Arc<Self>, args: &Args) {
-        let period = args.rate.map_or(0.0, |rate| args.concurrency as f64 / rate);
+        let period = args
+            .counters_rate()
+            .map_or(0.0, |rate| args.concurrency as f64 / rate);
         let period = Duration::from_secs_f64(period);
         for caller in 0..args.concurrency {
             let request = Request::of_caller(args, caller);
