@@ -159,10 +159,7 @@ pub fn describe(series: &[Series], report: &mut Report) -> Result<()> {
         speed.row([
             one.name.clone(),
             figure::count(row.calls_per_s),
-            format!(
-                "±{}",
-                figure::percent(row.calls_per_s_error / row.calls_per_s)
-            ),
+            figure::margin(row.calls_per_s_error, row.calls_per_s),
             figure::micros(row.p50_us),
             figure::micros(row.p95_us),
             figure::micros(row.p99_us),

@@ -176,10 +176,7 @@ fn table(rows: &[Row]) -> Table {
             row.name.to_owned(),
             figure::count(row.activations as f64),
             figure::count(row.activations_per_s),
-            format!(
-                "±{}",
-                figure::percent(row.activations_per_s_error / row.activations_per_s)
-            ),
+            figure::margin(row.activations_per_s_error, row.activations_per_s),
             figure::nanos(row.cpu_ns_per_activation),
             figure::decimal(row.allocs_per_activation),
             figure::bytes(row.rss_bytes_per_grain),

@@ -38,6 +38,12 @@ pub fn percent(fraction: f64) -> String {
     finite(fraction, format!("{:.1}%", fraction * 100.0))
 }
 
+/// An `error` of 5 around the `value` 200 as `±2.5%`.
+pub fn margin(error: f64, value: f64) -> String {
+    let fraction = error / value;
+    finite(fraction, format!("±{}", percent(fraction)))
+}
+
 /// The ratio `0.9` as `-10.0%`.
 pub fn change(ratio: f64) -> String {
     finite(ratio, format!("{:+.1}%", (ratio - 1.0) * 100.0))
@@ -82,5 +88,11 @@ mod tests {
             ["0", "0.25", "7", "999", "1.00 k", "12.3 k", "1.00 M", "-"]
         );
         assert_eq!(micros(1500.0), "1.50 ms");
+    }
+
+    #[test]
+    fn a_margin_that_one_round_cannot_give_is_a_dash() {
+        assert_eq!(margin(5.0, 200.0), "±2.5%");
+        assert_eq!(margin(f64::INFINITY, 200.0), "-");
     }
 }
