@@ -36,6 +36,8 @@ const GENERATION_ONE: u32 = 1 << 4;
 
 /// How many sweeps of the collector must find a grain unused. The first may come at once.
 pub(super) const IDLE_SWEEPS: u8 = 5;
+/// Stands for that many while the grain would be collected but for running timers.
+const WINDING_DOWN: u8 = IDLE_SWEEPS + 1;
 
 #[derive(Default)]
 #[repr(C)] // What turns never touch comes last; see `Slot`.
@@ -154,6 +156,22 @@ impl Life {
     #[inline]
     pub(super) fn is_collectable(&self) -> bool {
         self.idle_sweeps.load(Relaxed) >= IDLE_SWEEPS && !self.is_kept()
+    }
+
+    /// Says, of a grain that is collectable, whether timers are all that it is running.
+    pub(super) fn set_winding_down(&self, only_timers_run: bool) {
+        // The collector no longer changes the count, so only the runner does.
+        let sweeps = if only_timers_run {
+            WINDING_DOWN
+        } else {
+            IDLE_SWEEPS
+        };
+        self.idle_sweeps.store(sweeps, Relaxed);
+    }
+
+    /// Whether it will be collected as soon as its running timers end, unless a call comes first.
+    pub(crate) fn is_winding_down(&self) -> bool {
+        self.idle_sweeps.load(Relaxed) == WINDING_DOWN && !self.is_kept()
     }
 
     #[cold]

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use orleans_core::{ErrorKind, Result};
-use tokio::time::{MissedTickBehavior, interval_at, sleep_until};
+use tokio::time::{MissedTickBehavior, interval_at, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 
 use super::context::{FOREVER, from_now};
@@ -14,6 +14,9 @@ use super::{Context, Grain};
 use crate::activation::{Access, Generation, Job, TurnFuture};
 use crate::dispatch::Slot;
 use crate::interface::Reply;
+
+/// How often a tick that is held back looks whether its grain is in use again.
+const HELD_TICK_PAUSE: Duration = Duration::from_millis(100);
 
 /// A timer, or spawned work, that ends with its activation. Dropping this handle doesn't stop it.
 ///
@@ -237,10 +240,16 @@ impl Background {
         turn: F,
         arguments: impl FnOnce() -> A + Send + 'static,
     ) {
+        let exclusive = <F as Turn<'static, G, M, A>>::EXCLUSIVE;
+        // Ticks that overlap each other would never let an idle grain rest for its collection. They
+        // wait here, since in the mailbox they would hold up the calls behind them.
+        while !exclusive && self.slot.life.is_winding_down() {
+            sleep(HELD_TICK_PAUSE).await;
+        }
         let stop = self.stop.clone();
         let job = Job {
             name,
-            exclusive: <F as Turn<'static, G, M, A>>::EXCLUSIVE,
+            exclusive,
             generation: Some(self.generation),
             begin: Box::new(move |grain| {
                 TurnFuture::new(async move {

@@ -11,6 +11,9 @@ in_paused_time!(
     cancelling_stops_a_timer_even_with_a_tick_queued,
     timers_do_not_keep_a_grain,
     timers_that_never_let_a_grain_rest_do_not_keep_it,
+    ticks_that_overlap_without_a_break_do_not_keep_a_grain,
+    a_timer_that_sets_the_next_before_it_ends_does_not_keep_a_grain,
+    a_call_brings_back_the_ticks_of_a_grain_that_was_about_to_go,
     timers_and_work_end_with_their_instance,
     a_panic_in_a_timer_or_in_work_costs_the_instance,
     a_timer_has_no_caller,
@@ -150,10 +153,7 @@ async fn timers_do_not_keep_a_grain(plan: Plan) {
     rig.probe("a").write(ticks(log, ms(0))).await.unwrap();
     sleep(secs(60)).await;
     assert!((10..=13).contains(&log.events().len()));
-    assert_eq!(
-        rig.lives.events()[1..],
-        ["a#1 deactivated: Idle", "a#1 dropped"]
-    );
+    assert_collected(&rig);
 }
 
 async fn timers_that_never_let_a_grain_rest_do_not_keep_it(plan: Plan) {
@@ -163,10 +163,57 @@ async fn timers_that_never_let_a_grain_rest_do_not_keep_it(plan: Plan) {
         rig.probe("a").write(overruns).await.unwrap();
     }
     sleep(secs(60)).await;
-    assert_eq!(
-        rig.lives.events()[1..],
-        ["a#1 deactivated: Idle", "a#1 dropped"]
-    );
+    assert_collected(&rig);
+}
+
+async fn ticks_that_overlap_without_a_break_do_not_keep_a_grain(plan: Plan) {
+    let rig = plan.options(|o| o.idle_after(secs(10))).start().await;
+    let starts = act(|me| async move {
+        for length in [ms(1700), ms(2300), ms(3100)] {
+            me.cx
+                .every(ms(1), async move |_: &ProbeGrain| sleep(length).await);
+        }
+    });
+    rig.probe("a").write(starts).await.unwrap();
+    sleep(secs(17)).await;
+    assert_collected(&rig);
+}
+
+async fn a_timer_that_sets_the_next_before_it_ends_does_not_keep_a_grain(plan: Plan) {
+    fn arm(me: &Me) {
+        me.cx.after(secs(1), async |grain: &ProbeGrain| {
+            arm(&grain.me);
+            sleep(secs(3)).await;
+        });
+    }
+    let rig = plan.options(|o| o.idle_after(secs(10))).start().await;
+    let starts = act(|me| async move { arm(&me) });
+    rig.probe("a").write(starts).await.unwrap();
+    sleep(secs(17)).await;
+    assert_collected(&rig);
+}
+
+async fn a_call_brings_back_the_ticks_of_a_grain_that_was_about_to_go(plan: Plan) {
+    let rig = plan.options(|o| o.idle_after(secs(10))).start().await;
+    let log = Log::default();
+    let starts = act(move |me| async move {
+        let (lingers, fires) = (secs(100), secs(20));
+        me.cx
+            .after(secs(1), async move |_: &ProbeGrain| sleep(lingers).await);
+        me.cx
+            .after(fires, async move |_: &ProbeGrain| log.push("fired"));
+    });
+    rig.probe("a").write(starts).await.unwrap();
+    sleep(secs(30)).await;
+    assert!(!log.has("fired"));
+    let waits_for_the_tick = act(move |_| async move { log.sees("fired").await });
+    assert_eq!(rig.probe("a").read(waits_for_the_tick).await.unwrap(), 1);
+}
+
+#[track_caller]
+fn assert_collected(rig: &Rig) {
+    let ends = &rig.lives.events()[1..];
+    assert_eq!(ends, ["a#1 deactivated: Idle", "a#1 dropped"]);
 }
 
 async fn timers_and_work_end_with_their_instance(plan: Plan) {

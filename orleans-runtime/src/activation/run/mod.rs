@@ -277,8 +277,13 @@ impl<'a> Run<'a> {
         self.begin(info, |grain| observe::in_span(slot, name, begin(grain)));
     }
 
-    /// Keeps the search for slow turns aware of those that are left unfinished.
+    /// Keeps timers, and the search for slow turns, aware of the turns that are left unfinished.
     fn watch_unfinished_turns(&self) {
+        if self.slot.life.is_collectable() {
+            let is_timer = |turn: &TurnInfo| turn.purpose == Purpose::Background;
+            let only_timers_run = self.turns.unfinished().all(is_timer);
+            self.slot.life.set_winding_down(only_timers_run);
+        }
         let is_due = &self.slot.life.is_inspection_due;
         if is_due.load(Relaxed) && is_due.swap(false, Relaxed) {
             let period = self.host.config.slow_turn;
