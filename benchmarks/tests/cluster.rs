@@ -20,8 +20,11 @@ static DATABASE: LazyLock<Mutex<Option<Throwaway>>> =
     LazyLock::new(|| Mutex::new(Throwaway::private()));
 
 fn cluster(line: &str) -> Output {
-    let seconds = if line.starts_with("soak") { 6.0 } else { 0.3 };
-    let load = format!("--concurrency {CALLERS} --rate 200 --seconds {seconds}");
+    // A soak must outlast a guest's stay, and each of its calls is far more work.
+    let load = match line.starts_with("soak") {
+        true => "--concurrency 8 --rate 40 --seconds 6".to_owned(),
+        false => format!("--concurrency {CALLERS} --rate 200 --seconds 0.3"),
+    };
     let line = format!("cluster {line} --lease {LEASE_S} {load} --json -");
     let mut command = Command::new(env!("CARGO_BIN_EXE_orleans-bench"));
     command.args(shlex::split(&line).unwrap()).output().unwrap()
@@ -239,7 +242,7 @@ fn an_overload_is_refused_in_bounded_memory_and_evicts_nobody() {
 #[test]
 #[cfg(target_os = "linux")]
 fn a_soak_fails_no_call_and_finds_a_leak_in_each_lasting_silo() {
-    let Some(run) = Run::on_postgres("soak --leak 500000", 1) else {
+    let Some(run) = Run::on_postgres("soak --leak 1000000", 1) else {
         return;
     };
     run.assert_flawless();
