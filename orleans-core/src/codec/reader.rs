@@ -72,6 +72,17 @@ impl<'de> Reader<'de> {
         Some(byte)
     }
 
+    /// The length of the map that starts here, if it has under 24 entries, as most structs do.
+    #[inline]
+    pub(super) fn short_map(&mut self) -> Option<usize> {
+        let (first, rest) = self.0.split_first()?;
+        let len = usize::from(first ^ (major::MAP << 5));
+        (len < 24 && len <= rest.len()).then(|| {
+            self.0 = rest;
+            len
+        })
+    }
+
     /// Passes over `prefix` if it comes next.
     #[inline]
     pub(super) fn skip(&mut self, prefix: &[u8]) -> bool {
