@@ -66,15 +66,6 @@ pub(crate) fn kilobytes_field(path: &str, field: &str) -> Option<u64> {
     Some(value.split_whitespace().next()?.parse::<u64>().ok()? * 1024)
 }
 
-/// Asks glibc to hand free heap pages back to the system. Does nothing with another C library.
-pub fn trim_heap() {
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    // SAFETY: `malloc_trim` has no preconditions and takes the allocator's own locks.
-    unsafe {
-        libc::malloc_trim(0);
-    }
-}
-
 /// Makes this thread's sleeps end on time; Linux otherwise lets them run 50 µs over.
 pub fn sharpen_sleep() {
     #[cfg(target_os = "linux")]

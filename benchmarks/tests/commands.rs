@@ -142,6 +142,14 @@ fn collection_gives_back_the_memory_that_activation_took() {
 }
 
 #[test]
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+fn the_memory_of_many_collected_grains_goes_back_to_the_system() {
+    let report = report("activate --grains 80000 --rounds 1 --idle-seconds 0.01", 0);
+    let resident = |when| number(&report["collection"][when], "rss_bytes");
+    assert!(resident("collected") < resident("active") / 2.0, "{report}");
+}
+
+#[test]
 fn a_fan_out_visits_every_grain_of_every_tree() {
     let report = report(
         "fanout --width 3 --levels 4 --concurrency 2 --seconds 0.05",

@@ -9,6 +9,8 @@ pub mod codec;
 pub mod cpus;
 mod error;
 #[doc(hidden)]
+pub mod heap;
+#[doc(hidden)]
 pub mod key;
 #[doc(hidden)]
 pub mod queue;

@@ -13,7 +13,7 @@ use crate::allocations::Allocations;
 use crate::load::{self, Caller, Load, Pace, Sample};
 use crate::ping::tokio_actor::Actor;
 use crate::silo::SiloFlags;
-use crate::usage::{Usage, resident_bytes, trim_heap};
+use crate::usage::{Usage, resident_bytes};
 
 /// Time for workers to park and for the last replies to be freed.
 const SETTLE: Duration = Duration::from_millis(200);
@@ -200,7 +200,7 @@ fn left_after_collection(silo: &Silo, idle_after: Duration, empty: Memory) -> an
     // A grain's slot outlives its instance until a later sweep.
     sleep(idle_after);
     let collected = Memory::above(empty)?;
-    trim_heap();
+    orleans_core::heap::trim();
     Ok(Left {
         collected,
         trimmed: Memory::above(empty)?,

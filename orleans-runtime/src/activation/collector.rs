@@ -4,24 +4,30 @@ use std::future::poll_fn;
 use std::sync::atomic::Ordering::SeqCst;
 use std::task::Poll;
 
+use orleans_core::heap;
 use tokio::task::coop;
 
 use super::life::IDLE_SWEEPS;
 use crate::dispatch::{Host, Slot, share_last_woken};
 use crate::grain::GrainType;
 
+/// After this many grains have gone, their memory is worth giving back to the system.
+const MANY_GRAINS: usize = 50_000;
+
 /// Deactivates grains of one type between 1 and 1.25 times their idle time after their last call,
 /// and forgets the slots that nobody needs. It sets no timer while the silo has no activation.
 pub(crate) async fn collect_idle(host: &Host, grain_type: &GrainType) {
     let period = grain_type.options.idle_after / u32::from(IDLE_SWEEPS - 1);
-    let mut found_active = false;
+    let (mut found_active, mut peak) = (false, 0);
     loop {
         // Grains that the last sweep found may have gone since, and left their slots to purge.
         if !std::mem::take(&mut found_active) {
             any_activation(host, grain_type).await;
         }
         tokio::time::sleep(period).await;
+        let mut found = 0;
         let is_due = |slot: &Slot| {
+            found += 1;
             slot.life.note_sweep();
             found_active |= slot.life.is_active();
             slot.life.is_active() && slot.life.is_collectable()
@@ -30,6 +36,14 @@ pub(crate) async fn collect_idle(host: &Host, grain_type: &GrainType) {
             // The activation decides for itself, since a call may be on its way.
             due.iter().for_each(Slot::rouse);
             coop::consume_budget().await;
+        }
+        peak = peak.max(found);
+        if peak >= MANY_GRAINS
+            && let left = grain_type.catalog.len()
+            && left <= (peak / 2).min(peak - MANY_GRAINS)
+        {
+            peak = left;
+            tokio::task::spawn_blocking(heap::trim);
         }
     }
 }

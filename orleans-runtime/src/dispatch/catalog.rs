@@ -90,6 +90,10 @@ impl Catalog {
         slot
     }
 
+    pub(crate) fn len(&self) -> usize {
+        self.stripes.iter().map(|it| it.lock().slots.len()).sum()
+    }
+
     /// The slots that satisfy `wanted`, which runs under a lock. Each item is one stripe's worth.
     pub(crate) fn select(
         &self,
