@@ -187,7 +187,7 @@ impl Glue<'_> {
         quote! {
             #(#attributes)*
             #[doc = #doc]
-            #[inline]
+            #[inline(always)]
             #visibility fn #ident(&self, #(#idents: #types),*) -> ::orleans::Call<#value, #error> {
                 self.0.call(&__INTERFACE, #index, #arguments { #(#idents),* })
             }

@@ -6,12 +6,13 @@ use std::hash::Hash;
 use std::sync::{Arc, OnceLock};
 
 use orleans_core::key::{self, Key, KeyText};
+use orleans_core::{Error, ErrorKind};
 use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::Call;
 use crate::dispatch::{Hub, Slot};
-use crate::interface::{Failure, Interface, Reply, Value};
+use crate::interface::{Failure, Interface, Method, Parcel, Reply, Value};
 
 /// A handle for calling one grain, wherever it is and whether or not it is active.
 ///
@@ -68,7 +69,7 @@ impl<K: Key> Reference<K> {
     }
 
     /// Prepares a call to the method at `index` of `interface`.
-    #[inline]
+    #[inline(always)]
     pub fn call<A: Send + 'static, T: Value, E: Failure>(
         &self,
         interface: &'static Interface,
@@ -76,10 +77,18 @@ impl<K: Key> Reference<K> {
         arguments: A,
     ) -> Call<T, E> {
         let method = &interface.methods[index];
-        match self.slot.get() {
-            Some(slot) => Call::new(slot, method, arguments, Reply::into_result),
-            None => Call::detached(&self.text(interface), method, Reply::into_result),
-        }
+        let target = match self.slot.get() {
+            Some(slot) => Ok(slot.clone()),
+            None => Err(self.detached(interface, method)),
+        };
+        Call::new(target, method, Parcel::new(arguments), Reply::into_result)
+    }
+
+    #[cold]
+    fn detached(&self, interface: &Interface, method: &Method) -> Error {
+        let cause = "the reference was decoded outside the runtime; pass it to `Client::attach`";
+        let (grain, method) = (self.text(interface), method.name);
+        Error::not_run(ErrorKind::Config, format_args!("{grain}.{method}: {cause}"))
     }
 
     fn text(&self, interface: &Interface) -> String {

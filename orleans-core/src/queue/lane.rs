@@ -121,7 +121,7 @@ impl<T> Lane<T> {
     }
 
     /// Takes an item. Gives `None` if there is none, or if another thread is popping.
-    #[inline]
+    #[inline(always)]
     pub fn pop(&self) -> Option<Arc<T>> {
         match &self.items {
             Items::Ring(ring) => ring.pop(),

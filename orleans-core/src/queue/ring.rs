@@ -148,7 +148,7 @@ impl<T> Ring<T> {
     }
 
     /// Takes the oldest item. Gives `None` if there is none, or if another thread is popping.
-    #[inline]
+    #[inline(always)]
     pub fn pop(&self) -> Option<Arc<T>> {
         // Acquire pairs with the release of the role below.
         let role = &self.head.taken;

@@ -34,7 +34,7 @@ impl<T> SpillingRing<T> {
         seq_cst_order();
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn pop(&self) -> Option<Arc<T>> {
         if self.overflow.is_empty() {
             self.ring.pop()

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use orleans_core::Error;
-use tokio::time::Instant;
 
 use super::{Access, Generation, TurnFuture, Waiter};
 use crate::call::Headers;
@@ -87,7 +86,7 @@ impl TurnInfo {
     #[inline(always)]
     pub(super) fn of_call(call: Envelope, method: &Method) -> Self {
         Self {
-            method: u16::try_from(method.index).unwrap_or(u16::MAX),
+            method: method.short_index(),
             ..Self::new(call, method.name, method.exclusive, Purpose::Call)
         }
     }
@@ -102,10 +101,30 @@ impl TurnInfo {
         self.rare().waiter.get_or_init(make)
     }
 
+    pub(super) fn note_call(&self, grain: &Arc<Slot>, method: &'static str) {
+        self.rare().latest_call.set(Some((grain.clone(), method)));
+    }
+
+    pub(super) fn headers(&self) -> Headers {
+        let changed = self.rare.get().and_then(|it| it.headers.borrow().clone());
+        changed.unwrap_or_else(|| self.envelope.headers().clone())
+    }
+
+    pub(super) fn set_headers(&self, headers: Headers) {
+        self.rare().headers.replace(Some(headers));
+    }
+
+    #[inline(always)]
+    pub(super) fn end_waits(&mut self) {
+        if self.rare.get().is_some() {
+            self.rare.take();
+        }
+    }
+
     /// Ends the turn's waits, and gives the call that it served.
     #[inline]
-    pub(super) fn end(self) -> Envelope {
-        drop(self.rare.into_inner());
+    pub(super) fn end(mut self) -> Envelope {
+        self.end_waits();
         self.envelope
     }
 
@@ -142,50 +161,6 @@ pub(super) struct Ended {
     pub(super) info: TurnInfo,
     /// An error if it panicked.
     pub(super) result: Result<Reply, Error>,
-}
-
-/// The turn that a thread is polling.
-pub(crate) struct Running<'a> {
-    slot: &'a Arc<Slot>,
-    info: &'a TurnInfo,
-}
-
-impl<'a> Running<'a> {
-    pub(super) fn new(slot: &'a Arc<Slot>, info: &'a TurnInfo) -> Self {
-        Self { slot, info }
-    }
-
-    pub(crate) fn envelope(&self) -> &Envelope {
-        &self.info.envelope
-    }
-
-    pub(crate) fn deadline(&self) -> Option<Instant> {
-        self.envelope().deadline(self.slot.ledger())
-    }
-
-    pub(crate) fn is_cancelled(&self) -> bool {
-        self.envelope().is_cancelled() || self.envelope().is_overdue(self.slot.ledger())
-    }
-
-    pub(crate) fn headers(&self) -> Headers {
-        let changed = self
-            .info
-            .rare
-            .get()
-            .and_then(|rare| rare.headers.borrow().clone());
-        changed.unwrap_or_else(|| self.envelope().headers().clone())
-    }
-
-    pub(crate) fn set_headers(&self, headers: Headers) {
-        self.info.rare().headers.replace(Some(headers));
-    }
-
-    /// This turn as the waiter for a call that it is making to `method` of `grain`.
-    pub(crate) fn waiter_for(&self, grain: &Arc<Slot>, method: &'static str) -> Arc<Waiter> {
-        let info = self.info;
-        info.rare().latest_call.set(Some((grain.clone(), method)));
-        info.waiter(self.slot, &info.envelope).clone()
-    }
 }
 
 impl Job {

@@ -3,6 +3,7 @@
 
 use std::alloc::Layout;
 use std::marker::PhantomData;
+use std::mem::{self, ManuallyDrop};
 use std::pin::Pin;
 use std::ptr::NonNull;
 use std::task::{Context, Poll, Waker};
@@ -12,38 +13,42 @@ use orleans_core::Error;
 use crate::blocks;
 use crate::interface::{Parcel, Reply};
 
-type ErasedFuture<'a> = dyn Future<Output = Reply> + Send + 'a;
-
-/// A `Pin<Box<dyn Future>>` whose allocation is reused if the future is small.
-pub struct TurnFuture<'a> {
-    future: NonNull<ErasedFuture<'a>>,
-    owns: PhantomData<Box<ErasedFuture<'a>>>,
+/// A `Pin<Box<F>>` whose allocation is reused if the future is small.
+struct InBlock<F: ?Sized> {
+    future: NonNull<F>,
+    owns: PhantomData<Box<F>>,
 }
 
-// SAFETY: it owns a future that is `Send`.
-unsafe impl Send for TurnFuture<'_> {}
+// SAFETY: it owns the future.
+unsafe impl<F: ?Sized + Send> Send for InBlock<F> {}
 
-impl<'a> TurnFuture<'a> {
+impl<F: ?Sized + Future> InBlock<F> {
     #[inline(always)]
-    pub(crate) fn new<F: Future<Output = Reply> + Send + 'a>(future: F) -> Self {
-        Self {
-            future: blocks::allocate(future),
-            owns: PhantomData,
-        }
-    }
-}
-
-impl Future for TurnFuture<'_> {
-    type Output = Reply;
-
-    #[inline(always)]
-    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Reply> {
+    fn poll(&mut self, cx: &mut Context<'_>) -> Poll<F::Output> {
         // SAFETY: we own the future, and it stays where it is until it is dropped.
         unsafe { Pin::new_unchecked(self.future.as_mut()) }.poll(cx)
     }
 }
 
-impl Drop for TurnFuture<'_> {
+impl<'a, F: Future<Output = Reply> + Send + 'a> InBlock<F> {
+    #[inline(always)]
+    fn new(future: F) -> Self {
+        Self {
+            future: blocks::allocate(future),
+            owns: PhantomData,
+        }
+    }
+
+    #[inline(always)]
+    fn erase(self) -> TurnFuture<'a> {
+        TurnFuture(InBlock {
+            future: ManuallyDrop::new(self).future,
+            owns: PhantomData,
+        })
+    }
+}
+
+impl<F: ?Sized> Drop for InBlock<F> {
     #[inline(always)]
     fn drop(&mut self) {
         /// Frees the memory even if the future's destructor panics.
@@ -62,6 +67,25 @@ impl Drop for TurnFuture<'_> {
             let _memory = Memory(self.future.cast(), Layout::for_value(self.future.as_ref()));
             self.future.drop_in_place();
         }
+    }
+}
+
+/// The future of any turn.
+pub struct TurnFuture<'a>(InBlock<dyn Future<Output = Reply> + Send + 'a>);
+
+impl<'a> TurnFuture<'a> {
+    #[inline(always)]
+    pub(crate) fn new(future: impl Future<Output = Reply> + Send + 'a) -> Self {
+        InBlock::new(future).erase()
+    }
+}
+
+impl Future for TurnFuture<'_> {
+    type Output = Reply;
+
+    #[inline(always)]
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Reply> {
+        self.0.poll(cx)
     }
 }
 
@@ -106,12 +130,15 @@ impl<'a, 'w> Launch<'a, 'w> {
         &mut self,
         future: impl Future<Output = Reply> + Send + 'a,
     ) -> Option<Parcel> {
-        let mut future = TurnFuture::new(future);
-        let poll = |waker| Pin::new(&mut future).poll(&mut Context::from_waker(waker));
-        self.launched = Some(match self.waker.map(poll) {
-            Some(Poll::Ready(Reply::Value(value))) => return Some(value),
-            Some(Poll::Ready(reply)) => Launched::Replied(reply),
-            Some(Poll::Pending) | None => Launched::Unfinished(future),
+        let mut future = InBlock::new(future);
+        let polled = match self.waker {
+            Some(waker) => future.poll(&mut Context::from_waker(waker)),
+            None => Poll::Pending,
+        };
+        self.launched = Some(match polled {
+            Poll::Ready(Reply::Value(value)) => return Some(value),
+            Poll::Ready(reply) => Launched::Replied(reply),
+            Poll::Pending => Launched::Unfinished(future.erase()),
         });
         None
     }
@@ -120,6 +147,13 @@ impl<'a, 'w> Launch<'a, 'w> {
     pub(crate) fn fail(&mut self, error: Error) -> Option<Parcel> {
         self.launched = Some(Launched::Replied(Reply::Error(error)));
         None
+    }
+
+    /// Ends a launch that gave a value, and so holds nothing to drop.
+    #[inline(always)]
+    pub(super) fn finish_with_value(self) {
+        debug_assert!(self.launched.is_none());
+        mem::forget(self);
     }
 
     pub(super) fn finish(self) -> Launched<'a> {

@@ -6,63 +6,52 @@ use std::sync::Arc;
 use std::task::Poll;
 
 use futures::future::BoxFuture;
-use orleans_core::queue::{Deadline, Spare};
 
 use super::future::{named, send};
 use super::translation;
-use crate::dispatch::{Body, Letter, Pending, Slot};
+use crate::dispatch::{Pending, Sent, Slot, Unsent};
 use crate::filter::{self, Direction, Subject};
 use crate::interface::{Method, Reply};
 
-#[inline]
+#[inline(always)]
 pub(super) fn is_needed(target: &Slot, method: &Method) -> bool {
     !target.hub().filters.is_empty() || !target.speaks(method)
 }
 
-/// Makes the call in `cell`. Unless a filter holds it back, it is sent on the first poll.
-pub(super) fn take(
-    target: Arc<Slot>,
-    method: &'static Method,
-    mut cell: Spare<Letter>,
-    mut deadline: Deadline,
-) -> BoxFuture<'static, Reply> {
+/// Makes `call`. Unless a filter holds it back, it is sent on the first poll.
+pub(super) fn take(target: Arc<Slot>, mut call: Unsent) -> BoxFuture<'static, Reply> {
+    let method = call.method;
     // The filters' time counts against the deadline.
-    let limit = target.ledger().fix(&mut deadline);
+    let limit = target.ledger().fix(&mut call.deadline);
     let subject = Subject {
         direction: Direction::Outgoing,
         slot: target.clone(),
         method,
-        one_way: matches!(&cell.body, Body::Request(request) if request.one_way),
+        one_way: call.one_way,
         peer: None,
     };
     Box::pin(async move {
-        let headers = mem::take(&mut cell.headers);
+        let headers = mem::take(&mut call.letter(target.ledger()).headers);
         let filtered = filter::apply(subject, filter::past(limit), headers, |headers| {
-            cell.headers = headers;
-            translated(&target, method, cell, deadline)
+            call.letter(target.ledger()).headers = headers;
+            translated(&target, call)
         });
         named(&target, method, filtered.await)
     })
 }
 
-async fn translated(
-    target: &Arc<Slot>,
-    method: &'static Method,
-    mut cell: Spare<Letter>,
-    deadline: Deadline,
-) -> Reply {
+async fn translated(target: &Arc<Slot>, mut call: Unsent) -> Reply {
+    let method = call.method;
     let is_foreign = !target.speaks(method);
-    if let Body::Request(request) = &mut cell.body
-        && is_foreign
-        && let Err(error) = translation::request(target, request)
-    {
+    if is_foreign && let Err(error) = translation::request(target, &mut call) {
         return Reply::Error(error);
     }
     let waker = poll_fn(|cx| Poll::Ready(cx.waker().clone())).await;
-    let mut sent = None;
-    let reply = match (send(target, cell, deadline, &waker, &mut sent), sent) {
-        (Some(value), _) => Reply::Value(value),
-        (None, caller) => Pending::new(target.clone(), caller).await,
+    let reply = match send(target, &mut call, &waker) {
+        Sent::Returned(value) => Reply::Value(value),
+        Sent::Waiting(caller) | Sent::Unpolled(caller) => {
+            Pending::new(target.clone(), caller).await
+        }
     };
     match reply {
         reply if is_foreign => translation::reply(target, method, reply),

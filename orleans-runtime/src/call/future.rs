@@ -1,6 +1,8 @@
 //! The futures that a reference's methods return.
 
+use std::cell::Cell;
 use std::fmt;
+use std::mem::{self, ManuallyDrop};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker, ready};
@@ -9,12 +11,12 @@ use std::time::Duration;
 use futures::future::BoxFuture;
 use futures::{FutureExt, StreamExt};
 use orleans_core::queue::{Caller, Deadline, Spare};
-use orleans_core::{Error, ErrorKind, Result};
+use orleans_core::{Error, Result};
 use tokio::task::coop;
 
 use super::detour;
 use crate::activation::{Running, with_running};
-use crate::dispatch::{Body, Letter, Request, Slot};
+use crate::dispatch::{Letter, Sent, Slot, Unsent, take_value};
 use crate::interface::{Method, Parcel, Reply};
 
 /// A call to a grain. Await it for the method's result.
@@ -33,76 +35,51 @@ pub struct Call<T, E = Error> {
 #[must_use = "nothing is sent until a call is awaited"]
 pub struct OneWay(ErasedCall);
 
-/// The request waits in its cell from the start, so that this stays small and little is moved.
 struct ErasedCall {
-    /// `None` if the reference is detached.
-    target: Option<Arc<Slot>>,
+    /// An error if the reference is detached.
+    target: Result<Arc<Slot>>,
     method: &'static Method,
-    /// At most one of these three is set, in this order, and none once the call has completed.
-    unsent: Option<Spare<Letter>>,
-    sent: Option<Caller<Letter>>,
-    /// It has failed already, or is on a way that most calls don't take. Boxed twice to stay thin.
-    detour: Option<Box<BoxFuture<'static, Reply>>>,
-    deadline: Deadline,
+    /// It is dropped out of line, since most calls are done by then.
+    stage: ManuallyDrop<Stage>,
     /// Whether the deadline came from [`Call::timeout`] rather than from the running call.
     has_own_deadline: bool,
 }
 
-#[cold]
-fn replied(reply: Reply) -> Option<Box<BoxFuture<'static, Reply>>> {
-    Some(Box::new(Box::pin(std::future::ready(reply))))
+#[repr(u64)] // A whole word, so that the tag is never read wider than it was just written.
+enum Stage {
+    Done,
+    Unsent(Unsent),
+    /// `None` only while it is being polled, which spares moving the whole stage.
+    Sent(Option<Caller<Letter>>),
+    /// As `Sent`, until the poll that sent it has looked for the reply.
+    Unpolled(Caller<Letter>),
+    /// It has failed already, or is on a way that most calls don't take.
+    Detour(BoxFuture<'static, Reply>),
 }
 
 impl<T, E> Call<T, E> {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn new(
-        target: &Arc<Slot>,
+        target: Result<Arc<Slot>>,
         method: &'static Method,
-        arguments: impl Send + 'static,
+        arguments: Parcel,
         restore_type: fn(Reply) -> Result<T, E>,
     ) -> Self {
-        let mut cell = target.ledger().cell();
-        cell.set_body_with(|| {
-            Body::Request(Request {
-                method,
-                arguments: Parcel::new(arguments),
-                one_way: false,
-            })
+        let (deadline, cell) = with_running(|running| match (running, &target) {
+            (Some(running), Ok(target)) => inherit(running, target),
+            _ => (Deadline::Unstamped, None),
         });
-        let deadline = with_running(|running| match running {
-            None => Deadline::Unstamped,
-            Some(running) => inherit(running, target, &mut cell),
-        });
-        let erased = ErasedCall {
-            target: Some(target.clone()),
+        let unsent = Unsent {
             method,
-            unsent: Some(cell),
-            sent: None,
-            detour: None,
+            arguments: Some(arguments),
+            one_way: false,
             deadline,
-            has_own_deadline: false,
+            cell: Cell::new(cell),
         };
-        Self {
-            erased,
-            restore_type,
-        }
-    }
-
-    #[cold]
-    pub(crate) fn detached(
-        grain: &str,
-        method: &'static Method,
-        restore_type: fn(Reply) -> Result<T, E>,
-    ) -> Self {
-        let cause = "the reference was decoded outside the runtime; pass it to `Client::attach`";
-        let message = format_args!("{grain}.{}: {cause}", method.name);
         let erased = ErasedCall {
-            target: None,
+            target,
             method,
-            unsent: None,
-            sent: None,
-            detour: replied(Reply::Error(Error::not_run(ErrorKind::Config, message))),
-            deadline: Deadline::Unstamped,
+            stage: ManuallyDrop::new(Stage::Unsent(unsent)),
             has_own_deadline: false,
         };
         Self {
@@ -115,9 +92,10 @@ impl<T, E> Call<T, E> {
     ///
     /// It has no effect after the first poll.
     pub fn timeout(mut self, timeout: Duration) -> Self {
-        if let Some(target) = &self.erased.target {
-            self.erased.deadline = target.ledger().deadline_in(timeout);
-            self.erased.has_own_deadline = true;
+        let call = &mut self.erased;
+        if let (Ok(target), Stage::Unsent(unsent)) = (&call.target, &mut *call.stage) {
+            unsent.deadline = target.ledger().deadline_in(timeout);
+            call.has_own_deadline = true;
         }
         self
     }
@@ -129,11 +107,11 @@ impl<T, E> Call<T, E> {
     /// after the first poll.
     pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         let call = &mut self.erased;
-        if let (Some(target), Some(cell)) = (&call.target, &mut call.unsent)
-            && let Err(error) = cell.headers.set(name.into(), value.into())
+        if let (Ok(target), Stage::Unsent(unsent)) = (&call.target, &mut *call.stage)
+            && let headers = &mut unsent.letter(target.ledger()).headers
+            && let Err(error) = headers.set(name.into(), value.into())
         {
-            call.unsent = None;
-            call.detour = replied(Reply::Error(target.name_in(error, call.method.name)));
+            call.put_reply(Reply::Error(target.name_in(error, call.method.name)));
         }
         self
     }
@@ -144,142 +122,179 @@ impl<T, E> Call<T, E> {
     /// [`timeout`](Self::timeout) or the default allows. Once accepted, it doesn't expire.
     pub fn send(mut self) -> OneWay {
         let call = &mut self.erased;
-        if let Some(cell) = &mut call.unsent
-            && let Body::Request(request) = &mut cell.body
-        {
-            request.one_way = true;
-        }
-        if !call.has_own_deadline {
-            call.deadline = Deadline::Unstamped;
+        if let Stage::Unsent(unsent) = &mut *call.stage {
+            unsent.one_way = true;
+            if !call.has_own_deadline {
+                unsent.deadline = Deadline::Unstamped;
+            }
         }
         OneWay(self.erased)
     }
 }
 
-/// Gives `letter` the running call's headers, and gives its deadline on the clock of `target`.
+/// Gives the running call's deadline, on the clock of `target`, and a cell with its headers.
 #[inline(never)]
-fn inherit(running: &Running<'_>, target: &Slot, letter: &mut Letter) -> Deadline {
-    letter.headers = running.headers();
-    let deadline = running.deadline();
-    deadline.map_or(Deadline::Unstamped, |at| target.ledger().deadline(at))
+fn inherit(running: &Running<'_>, target: &Slot) -> (Deadline, Option<Spare<Letter>>) {
+    let mut cell = target.ledger().cell();
+    cell.headers = running.headers();
+    let deadline = running.deadline().map(|at| target.ledger().deadline(at));
+    (deadline.unwrap_or(Deadline::Unstamped), Some(cell))
 }
 
 impl ErasedCall {
-    /// Takes the short way as far as it goes, and gives the value if that is where it ends. After
-    /// `None`, [`poll_rest`](Self::poll_rest) is next.
     #[inline(always)]
-    fn poll_value(&mut self, cx: &mut Context<'_>) -> Option<Parcel> {
-        if self.unsent.is_some() {
-            return self.send(cx);
-        }
-        let caller = self.sent.take_if(|caller| caller.is_finished())?;
-        self.receive(caller, cx)
+    fn take_stage(&mut self) -> Stage {
+        mem::replace(&mut self.stage, Stage::Done)
+    }
+
+    /// Replaces a stage that holds nothing to drop.
+    #[inline(always)]
+    fn put_stage(&mut self, stage: Stage) {
+        self.stage = ManuallyDrop::new(stage);
+    }
+
+    /// Takes the short way as far as it goes. After `None`, [`poll_rest`](Self::poll_rest) is next.
+    #[inline(always)]
+    fn poll_value(&mut self, cx: &mut Context<'_>) -> Poll<Option<Parcel>> {
+        Poll::Ready(match &*self.stage {
+            Stage::Unsent(_) => match self.send(cx) {
+                None if matches!(*self.stage, Stage::Sent(_)) => return Poll::Pending,
+                value => value,
+            },
+            _ => self.receive(),
+        })
     }
 
     #[inline(never)]
     fn send(&mut self, cx: &mut Context<'_>) -> Option<Parcel> {
-        let (target, cell) = (self.target.as_ref()?, self.unsent.take()?);
-        if detour::is_needed(target, self.method) {
-            let mut detour = detour::take(target.clone(), self.method, cell, self.deadline);
-            // This poll sends it, and so can't wait for the budget as later ones do.
-            self.detour = match detour.poll_unpin(cx) {
-                Poll::Ready(reply) => replied(reply),
-                Poll::Pending => Some(Box::new(detour)),
-            };
-            return None;
-        }
+        let (target, unsent) = match (&self.target, &mut *self.stage) {
+            (Ok(target), Stage::Unsent(unsent)) if !detour::is_needed(target, self.method) => {
+                (target, unsent)
+            }
+            _ => {
+                self.send_by_detour(cx);
+                return None;
+            }
+        };
         // A call that completes at once is charged to the budget, but only after it has been sent:
         // waiting before that would reorder calls.
-        let value = send(target, cell, self.deadline, cx.waker(), &mut self.sent)?;
-        if charge(cx).is_pending() {
-            self.detour = replied(Reply::Value(value));
-            return None;
-        }
-        Some(value)
-    }
-
-    #[inline(never)]
-    fn receive(&mut self, caller: Caller<Letter>, cx: &Context<'_>) -> Option<Parcel> {
-        let target = self.target.as_ref()?;
-        match target.poll_reply(caller, cx.waker()) {
-            Ok(Reply::Value(value)) => return Some(value),
-            Ok(reply) => self.detour = replied(named(target, self.method, reply)),
-            Err(caller) => self.sent = Some(caller),
+        match send(target, unsent, cx.waker()) {
+            Sent::Returned(value) if charge(cx).is_ready() => {
+                self.put_stage(Stage::Done);
+                return Some(value);
+            }
+            Sent::Returned(value) => self.put_reply(Reply::Value(value)),
+            Sent::Waiting(caller) => self.put_stage(Stage::Sent(Some(caller))),
+            Sent::Unpolled(caller) => self.put_stage(Stage::Unpolled(caller)),
         }
         None
     }
 
-    #[inline(always)]
+    #[cold]
+    fn put_reply(&mut self, reply: Reply) {
+        *self.stage = Stage::Detour(Box::pin(std::future::ready(reply)));
+    }
+
+    #[inline(never)]
+    fn send_by_detour(&mut self, cx: &mut Context<'_>) {
+        let mut detour = match (self.take_stage(), &self.target) {
+            (Stage::Unsent(unsent), Ok(target)) => detour::take(target.clone(), unsent),
+            (_, Err(detached)) => return self.put_reply(Reply::Error(detached.clone())),
+            _ => unreachable!("a call is sent once"),
+        };
+        // This poll sends it, and so can't wait for the budget as later ones do.
+        match detour.poll_unpin(cx) {
+            Poll::Ready(reply) => self.put_reply(reply),
+            Poll::Pending => self.put_stage(Stage::Detour(detour)),
+        }
+    }
+
+    #[inline(never)]
+    fn receive(&mut self) -> Option<Parcel> {
+        let Stage::Sent(caller) = &mut *self.stage else {
+            return None;
+        };
+        let value = take_value(caller)?;
+        self.put_stage(Stage::Done);
+        Some(value)
+    }
+
+    #[inline(never)]
     fn poll_rest(&mut self, cx: &mut Context<'_>) -> Poll<Reply> {
-        if let (Some(target), Some(caller)) = (&self.target, &self.sent)
+        if let (Ok(target), Stage::Sent(Some(caller))) = (&self.target, &*self.stage)
             && caller.will_wake(cx.waker())
             && !target.ledger().is_closed()
         {
             return Poll::Pending;
         }
-        self.poll_otherwise(cx)
-    }
-
-    #[inline(never)]
-    fn poll_otherwise(&mut self, cx: &mut Context<'_>) -> Poll<Reply> {
         let budget = ready!(coop::poll_proceed(cx));
-        let reply = if let (Some(target), Some(caller)) = (&self.target, self.sent.take()) {
-            match target.poll_reply(caller, cx.waker()) {
-                Ok(reply) => named(target, self.method, reply),
-                Err(caller) => {
-                    self.sent = Some(caller);
-                    return Poll::Pending;
+        let polled = match (self.take_stage(), &self.target) {
+            (Stage::Sent(Some(caller)) | Stage::Unpolled(caller), Ok(target)) => {
+                match target.poll_reply(caller, cx.waker()) {
+                    Ok(reply) => Ok(named(target, self.method, reply)),
+                    Err(caller) => Err(Stage::Sent(Some(caller))),
                 }
             }
-        } else {
-            let detour = self.detour.as_mut();
-            ready!(
-                detour
-                    .expect("a call was polled after it completed")
-                    .poll_unpin(cx)
-            )
+            (Stage::Detour(mut detour), _) => match detour.poll_unpin(cx) {
+                Poll::Ready(reply) => Ok(reply),
+                Poll::Pending => Err(Stage::Detour(detour)),
+            },
+            _ => panic!("a call was polled after it completed"),
         };
-        self.detour = None;
-        budget.made_progress();
-        Poll::Ready(reply)
+        match polled {
+            Ok(reply) => {
+                budget.made_progress();
+                Poll::Ready(reply)
+            }
+            Err(stage) => {
+                self.put_stage(stage);
+                Poll::Pending
+            }
+        }
     }
-}
 
-impl Drop for ErasedCall {
-    #[inline(always)]
-    fn drop(&mut self) {
-        if let Some(caller) = self.sent.take()
-            && let Some(target) = &self.target
+    #[cold]
+    fn cancel(&mut self) {
+        if let (Stage::Sent(Some(caller)) | Stage::Unpolled(caller), Ok(target)) =
+            (self.take_stage(), &self.target)
         {
             target.abandon(caller);
         }
     }
 }
 
-#[inline]
+impl Drop for ErasedCall {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if !matches!(*self.stage, Stage::Done) {
+            self.cancel();
+        }
+    }
+}
+
+#[inline(always)]
 fn charge(cx: &mut Context<'_>) -> Poll<()> {
-    coop::poll_proceed(cx).map(|budget| budget.made_progress())
+    // Dropping the guard is what would give the unit back.
+    coop::poll_proceed(cx).map(mem::forget)
 }
 
 /// As [`Slot::call_from_here`], with the running turn as the waiter.
-#[inline(always)]
-pub(super) fn send(
-    target: &Arc<Slot>,
-    mut cell: Spare<Letter>,
-    deadline: Deadline,
-    waker: &Waker,
-    sent: &mut Option<Caller<Letter>>,
-) -> Option<Parcel> {
+#[inline(never)]
+pub(super) fn send(target: &Arc<Slot>, call: &mut Unsent, waker: &Waker) -> Sent {
     // The turn that waits is the one that polls, which need not be the one that created the call.
     with_running(|running| {
-        if let Some(running) = running
-            && let Body::Request(request) = &cell.body
-            && !request.one_way
-        {
-            cell.waiter = Some(running.waiter_for(target, request.method.name));
+        if let Some(running) = running {
+            add_waiter(call, running, target);
         }
     });
-    target.call_from_here(cell, deadline, waker, sent)
+    target.call_from_here(call, waker)
+}
+
+#[inline(never)]
+fn add_waiter(call: &mut Unsent, running: &Running<'_>, target: &Arc<Slot>) {
+    if !call.one_way {
+        call.letter(target.ledger()).waiter = Some(running.waiter_for(target, call.method.name));
+    }
 }
 
 /// Puts the names of the grain and the method into any error in `reply`.
@@ -301,7 +316,7 @@ impl<T: 'static, E> Future for Call<T, E> {
 
     #[inline]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        match self.erased.poll_value(cx).map(Parcel::try_open) {
+        match ready!(self.erased.poll_value(cx)).map(Parcel::try_open) {
             Some(Ok(value)) => Poll::Ready(Ok(value)),
             Some(Err(other)) => Poll::Ready((self.restore_type)(Reply::Value(other))),
             None => self.erased.poll_rest(cx).map(self.restore_type),
@@ -313,7 +328,7 @@ impl Future for OneWay {
     type Output = Result<()>;
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        if self.0.unsent.is_some() {
+        if let Stage::Unsent(_) = *self.0.stage {
             // A one-way call is never run directly, so it gives no value.
             self.0.send(cx);
         }

@@ -13,6 +13,11 @@ impl Headers {
     /// For all names and values together.
     pub(crate) const MAX_BYTES: usize = 16 * 1024;
 
+    #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_none()
+    }
+
     pub(crate) fn get(&self, name: &str) -> Option<&str> {
         let found = self.iter().find(|(candidate, _)| *candidate == name);
         found.map(|(_, value)| value)

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use futures::StreamExt;
 use orleans_core::{Outcome, Result};
 
-use crate::dispatch::{Hub, Request, Slot};
+use crate::dispatch::{Hub, Slot, Unsent};
 use crate::interface::{Codec, Method, Parcel, Reply};
 use crate::reference::decoding_for;
 
@@ -17,14 +17,15 @@ fn convert(hub: &Arc<Hub>, value: &Parcel, from: Codec, to: Codec) -> Result<Par
     decoding_for(hub, || (to.decode)(&bytes))
 }
 
-/// Restates `request` in the terms of the interface that `target` hosts.
+/// Restates `call` in the terms of the interface that `target` hosts.
 #[cold]
-pub(super) fn request(target: &Slot, request: &mut Request) -> Result<()> {
+pub(super) fn request(target: &Slot, call: &mut Unsent) -> Result<()> {
+    let request = call.take_request();
     (target.interface().check_key)(target.key())?;
     let hosted = target.interface().method(request.method.name)?;
     let (from, to) = (request.method.arguments, hosted.arguments);
-    request.arguments = convert(target.hub(), &request.arguments, from, to)?;
-    request.method = hosted;
+    call.arguments = Some(convert(target.hub(), &request.arguments, from, to)?);
+    call.method = hosted;
     Ok(())
 }
 

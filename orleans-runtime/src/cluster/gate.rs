@@ -98,8 +98,8 @@ impl Gates {
     }
 
     #[inline]
-    pub(super) fn has_lease(&self, now: Duration) -> bool {
-        now.as_nanos() < u128::from(self.serve_until.load(SeqCst))
+    pub(super) fn has_lease(&self, now: u64) -> bool {
+        now < self.serve_until.load(SeqCst)
     }
 
     pub(super) fn serve_until(&self, until: Duration) {

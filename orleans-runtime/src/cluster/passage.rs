@@ -64,8 +64,22 @@ impl Cluster {
 
     #[inline]
     pub(crate) fn has_lease(&self) -> bool {
+        self.has_lease_at(self.nanos())
+    }
+
+    fn nanos(&self) -> u64 {
+        u64::try_from(self.now().as_nanos()).unwrap_or(u64::MAX)
+    }
+
+    /// `now` is in nanoseconds since the [origin](Self::origin).
+    #[inline]
+    pub(crate) fn has_lease_at(&self, now: u64) -> bool {
         let joined = self.joined.get();
-        joined.is_none_or(|joined| joined.gates.has_lease(self.now()))
+        joined.is_none_or(|joined| joined.gates.has_lease(now))
+    }
+
+    pub(crate) fn origin(&self) -> tokio::time::Instant {
+        self.origin
     }
 
     /// Has `slot` roused when the lease is renewed. Gives `false` if it has been meanwhile.
@@ -102,7 +116,7 @@ impl Cluster {
     /// no lock is held.
     pub(super) fn take_stalled(&self, gates: &Gates) -> impl FnOnce() + use<> {
         let mut stalled = self.stalled.lock();
-        let has_lease = gates.has_lease(self.now());
+        let has_lease = gates.has_lease(self.nanos());
         let is_over = |slot: &Slot| has_lease || !self.holds(slot);
         let slots = stalled.slots.extract_if(|_, slot| is_over(slot));
         let slots: Vec<_> = slots.map(|(_, slot)| slot).collect();

@@ -7,12 +7,15 @@ use std::task::Waker;
 use orleans_core::queue::{Caller, Deadline, Spare};
 use orleans_core::{Error, ErrorKind, key};
 
-use super::{Admission, Body, Envelope, Host, Letter, Outgoing, Pending, Phase, Slot};
+use super::{
+    Admission, Body, Envelope, Host, Hosted, Ledger, Letter, Outgoing, Pending, Phase, Sent, Slot,
+    Unsent,
+};
 use crate::activation::{self, Job};
 use crate::cluster::Gate;
 use crate::grain::GrainType;
 use crate::inspect;
-use crate::interface::{Method, Parcel};
+use crate::interface::Method;
 use crate::observe::MethodCounters;
 
 /// How many senders of one-way calls may wait for room in one mailbox.
@@ -20,60 +23,56 @@ const MAX_WAITING_SENDERS: usize = 65_536;
 
 impl Slot {
     /// Sends a call. If a `waker` is given, the result need not be polled until it is woken.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn call(self: Arc<Self>, outgoing: Outgoing, waker: Option<&Waker>) -> Pending {
         let mut cell = self.ledger().cell();
-        cell.set_body(Body::Request(outgoing.request));
+        cell.set_body(|| Body::Request(outgoing.request));
         cell.headers = outgoing.headers;
         cell.waiter = outgoing.waiter;
         cell.peer = outgoing.peer;
         cell.travel = outgoing.travel;
-        let (caller, envelope) = self.open(cell, outgoing.deadline, waker);
+        let (caller, envelope) = open(self.ledger(), cell, outgoing.deadline, waker);
         self.submit(envelope);
-        Pending::new(self, Some(caller))
+        Pending::new(self, caller)
     }
 
-    /// Sends the request in `cell` for a caller in this process, and leaves its half in `sent`.
-    ///
-    /// If the caller gets to run the turn itself and that returns at once, gives the value instead.
+    /// Sends a call for a caller in this process, who may get to run the turn itself.
     #[inline(always)]
-    pub(crate) fn call_from_here(
-        self: &Arc<Self>,
-        cell: Spare<Letter>,
-        deadline: Deadline,
-        waker: &Waker,
-        sent: &mut Option<Caller<Letter>>,
-    ) -> Option<Parcel> {
-        let is_one_way = matches!(&cell.body, Body::Request(request) if request.one_way);
-        if let Some((host, grain_type)) = self.home()
-            && !is_one_way
-            && host.phase() == Phase::Serving
-            && host.gate(grain_type, self).is_none_or(Gate::is_open)
+    pub(crate) fn call_from_here(self: &Arc<Self>, call: &mut Unsent, waker: &Waker) -> Sent {
+        let (ledger, hosted) = (self.ledger(), Hosted::of(self));
+        if let Some(hosted) = hosted
+            && !call.one_way
+            && hosted.is_open()
             && self.mailbox.is_idle()
             && self.life.is_active()
             && let Some(claim) = self.mailbox.try_claim()
         {
-            if grain_type.options.direct_turns
-                && let Some(thread) = host.io_queue.permit_direct_turn()
+            if hosted.grain_type.options.direct_turns
+                && let Some(_on_this_thread) = hosted.host.io_queue.begin_direct_turn()
             {
-                let run = || activation::run_directly(self, claim, cell, deadline, sent);
-                return host.io_queue.run_direct_turn(thread, run);
+                return activation::run_directly(hosted, claim, call);
             }
+            let (cell, deadline) = (call.pack(ledger), call.deadline);
             // With nothing ahead of it and all of the default timeout to go, it counts as started.
             let (caller, call) = match deadline {
                 Deadline::Unstamped => cell.open_started(deadline, Some(waker.clone())),
                 Deadline::At(_) => cell.open(deadline, Some(waker.clone())),
             };
-            self.ledger().announce(deadline);
-            *sent = Some(caller);
-            activation::hand_over(self, host, claim, Envelope(call));
-            return None;
+            ledger.announce(deadline);
+            activation::hand_over(hosted, claim, Envelope(call));
+            return Sent::posted(caller, ledger);
         }
         // A one-way call is most often accepted at once, and then needs no waker.
-        let (caller, envelope) = self.open(cell, deadline, (!is_one_way).then_some(waker));
-        *sent = Some(caller);
-        self.submit(envelope);
-        None
+        let waker = (!call.one_way).then_some(waker);
+        let (caller, envelope) = open(ledger, call.pack(ledger), call.deadline, waker);
+        match hosted {
+            Some(hosted) => self.deliver(hosted.host, hosted.grain_type, hosted.gate, envelope),
+            None => self.forward(envelope),
+        }
+        match waker {
+            Some(_) => Sent::posted(caller, ledger),
+            None => Sent::Unpolled(caller),
+        }
     }
 
     /// Queues a turn of the runtime's own. It passes the mailbox's bound, and never expires.
@@ -85,26 +84,14 @@ impl Slot {
             Some((host, _)) if host.phase() == Phase::Serving => self.post(Envelope(callee)),
             _ => Envelope(callee).fail(shutting_down()),
         }
-        Pending::new(self, Some(caller))
-    }
-
-    #[inline(always)]
-    fn open(
-        &self,
-        cell: Spare<Letter>,
-        deadline: Deadline,
-        waker: Option<&Waker>,
-    ) -> (Caller<Letter>, Envelope) {
-        let (caller, callee) = cell.open(deadline, waker.cloned());
-        self.ledger().announce(deadline);
-        (caller, Envelope(callee))
+        Pending::new(self, caller)
     }
 
     /// Passes a request to the mailbox or to the router.
     #[inline]
     pub(crate) fn submit(self: &Arc<Self>, envelope: Envelope) {
-        match self.home() {
-            Some((host, grain_type)) => self.deliver(host, grain_type, envelope),
+        match Hosted::of(self) {
+            Some(hosted) => self.deliver(hosted.host, hosted.grain_type, hosted.gate, envelope),
             None => self.forward(envelope),
         }
     }
@@ -125,11 +112,15 @@ impl Slot {
         }
     }
 
-    #[inline]
-    fn deliver(self: &Arc<Self>, host: &Host, grain_type: &GrainType, envelope: Envelope) {
-        if let Some(gate) = host.gate(grain_type, self)
-            && !gate.admits(&envelope)
-        {
+    #[inline(never)]
+    fn deliver(
+        self: &Arc<Self>,
+        host: &Host,
+        grain_type: &GrainType,
+        gate: Option<&Gate>,
+        envelope: Envelope,
+    ) {
+        if gate.is_some_and(|gate| !gate.admits(&envelope)) {
             return self.forward(envelope);
         }
         match host.phase() {
@@ -167,7 +158,7 @@ impl Slot {
         best
     }
 
-    #[inline]
+    #[inline(always)]
     fn admit(self: &Arc<Self>, host: &Host, grain_type: &GrainType, envelope: Envelope) {
         let bound = grain_type.options.mailbox;
         if envelope.request().is_some_and(|request| request.one_way) {
@@ -233,6 +224,18 @@ impl Slot {
     pub(crate) fn post(self: &Arc<Self>, envelope: Envelope) {
         self.schedule(self.mailbox.post(envelope.0));
     }
+}
+
+#[inline(always)]
+fn open(
+    ledger: &Ledger,
+    cell: Spare<Letter>,
+    deadline: Deadline,
+    waker: Option<&Waker>,
+) -> (Caller<Letter>, Envelope) {
+    let (caller, callee) = cell.open(deadline, waker.cloned());
+    ledger.announce(deadline);
+    (caller, Envelope(callee))
 }
 
 #[cold]

@@ -11,10 +11,12 @@ const CELLS: usize = 1024;
 /// For how many ledgers a thread keeps cells.
 const LEDGERS: usize = 8;
 
+/// In place of a ledger's id, for the cells of letters that can't time out.
+pub(super) const UNWATCHED: u64 = 0;
+
 struct Pool {
-    /// The cell that came back last, and its ledger. A caller's next call most often takes it.
+    /// The cell that came back last. A caller's next call most often takes it.
     latest: Cell<Option<Spare<Letter>>>,
-    latest_ledger: Cell<u64>,
     earlier: RefCell<Vec<(u64, Vec<Spare<Letter>>)>>,
 }
 
@@ -22,7 +24,6 @@ thread_local! {
     static POOL: Pool = const {
         Pool {
             latest: Cell::new(None),
-            latest_ledger: Cell::new(0),
             earlier: RefCell::new(Vec::new()),
         }
     };
@@ -30,43 +31,49 @@ thread_local! {
 
 #[inline(always)]
 pub(super) fn take(ledger: u64) -> Option<Spare<Letter>> {
-    let take = |pool: &Pool| {
-        let latest = (pool.latest_ledger.get() == ledger).then(|| pool.latest.take());
-        latest.flatten().or_else(|| pool.take_earlier(ledger))
-    };
-    POOL.try_with(take).ok().flatten()
+    match POOL.try_with(|pool| pool.latest.take()) {
+        Ok(Some(latest)) if latest.ledger == ledger => Some(latest),
+        Ok(latest) => take_earlier(ledger, latest),
+        Err(_) => None,
+    }
 }
 
+pub(super) fn take_unwatched() -> Spare<Letter> {
+    take(UNWATCHED).unwrap_or_else(|| Spare::new(Letter::default()))
+}
+
+/// Keeps a cell for this thread's next call to the same silo or client.
 #[inline(always)]
-pub(super) fn put(ledger: u64, mut cell: Spare<Letter>) {
+pub(crate) fn put(mut cell: Spare<Letter>) {
     // Emptied first, so that no destructor runs while the pool is borrowed.
     cell.clear();
     // A thread that is exiting just drops the cell.
-    let _ = POOL.try_with(|pool| {
-        let earlier_ledger = pool.latest_ledger.replace(ledger);
-        if let Some(earlier) = pool.latest.replace(Some(cell)) {
-            pool.put_earlier(earlier_ledger, earlier);
-        }
-    });
+    if let Ok(Some(earlier)) = POOL.try_with(|pool| pool.latest.replace(Some(cell))) {
+        put_earlier(earlier);
+    }
 }
 
-impl Pool {
-    #[inline(never)]
-    fn take_earlier(&self, ledger: u64) -> Option<Spare<Letter>> {
-        let mut lists = self.earlier.borrow_mut();
+/// `latest` is another ledger's, and goes back.
+#[inline(never)]
+fn take_earlier(ledger: u64, latest: Option<Spare<Letter>>) -> Option<Spare<Letter>> {
+    POOL.with(|pool| {
+        pool.latest.set(latest);
+        let mut lists = pool.earlier.borrow_mut();
         lists.iter_mut().find(|list| list.0 == ledger)?.1.pop()
-    }
+    })
+}
 
-    #[inline(never)]
-    fn put_earlier(&self, ledger: u64, cell: Spare<Letter>) {
-        let mut lists = self.earlier.borrow_mut();
-        match lists.iter_mut().find(|list| list.0 == ledger) {
+#[inline(never)]
+fn put_earlier(cell: Spare<Letter>) {
+    POOL.with(|pool| {
+        let mut lists = pool.earlier.borrow_mut();
+        match lists.iter_mut().find(|list| list.0 == cell.ledger) {
             Some((_, cells)) if cells.len() < CELLS => cells.push(cell),
             Some(_) => {}
             None => {
                 lists.truncate(LEDGERS - 1);
-                lists.insert(0, (ledger, vec![cell]));
+                lists.insert(0, (cell.ledger, vec![cell]));
             }
         }
-    }
+    });
 }

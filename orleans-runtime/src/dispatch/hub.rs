@@ -10,6 +10,7 @@ use foldhash::HashMap;
 use orleans_core::key::MAX_KEY_BYTES;
 use orleans_core::queue::Contentions;
 use orleans_core::{Error, ErrorKind, Result};
+use tokio::time::Instant;
 
 use super::{Envelope, IoQueue, Ledger, Slot};
 use crate::activation::Detector;
@@ -54,8 +55,11 @@ impl Hub {
         call_timeout: Duration,
         contentions: Contentions,
     ) -> Arc<Self> {
+        // One reading of the clock then serves for both deadlines and the lease.
+        let cluster = host.as_ref().and_then(|host| host.cluster.as_ref());
+        let epoch = cluster.map_or_else(Instant::now, |cluster| cluster.origin());
         Arc::new(Self {
-            ledger: Ledger::start(call_timeout, &contentions),
+            ledger: Ledger::start(epoch, call_timeout, &contentions),
             contentions,
             host,
             filters: filters.into(),

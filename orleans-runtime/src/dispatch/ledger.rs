@@ -19,15 +19,12 @@ use tokio::time::{Instant, sleep_until};
 
 use super::{Letter, cell_pool, wake};
 
-/// Times here are nanoseconds since the ledger was made.
+/// Times here are nanoseconds since the ledger's epoch.
 const NEVER: u64 = Deadline::LATEST;
 /// How often the sweeper looks while calls keep coming.
 const TICK: u64 = 20_000_000;
 /// The pause after a sweep for each cell in it, which keeps sweeping to a few percent of a core.
 const REST_PER_CELL: u64 = 1_000;
-
-/// The pool of cells that are in no ledger, for letters that can't time out.
-const UNWATCHED: u64 = 0;
 
 /// The clock and the calls in flight of one silo or client.
 pub(crate) struct Ledger {
@@ -50,11 +47,15 @@ fn nanos(duration: Duration) -> u64 {
 
 impl Ledger {
     /// Makes a ledger, and starts its sweeper on the current runtime.
-    pub(crate) fn start(default_timeout: Duration, contentions: &Contentions) -> Arc<Self> {
-        static NEXT_ID: AtomicU64 = AtomicU64::new(UNWATCHED + 1);
+    pub(crate) fn start(
+        epoch: Instant,
+        default_timeout: Duration,
+        contentions: &Contentions,
+    ) -> Arc<Self> {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(cell_pool::UNWATCHED + 1);
         let ledger = Arc::new(Self {
             id: NEXT_ID.fetch_add(1, Relaxed),
-            epoch: Instant::now(),
+            epoch,
             default_timeout: nanos(default_timeout),
             heard: AtomicBool::new(false),
             due: AtomicU64::new(NEVER),
@@ -74,10 +75,6 @@ impl Ledger {
         nanos(self.epoch.elapsed())
     }
 
-    pub(crate) fn is_past(&self, time: u64) -> bool {
-        time <= self.now()
-    }
-
     pub(super) fn default_deadline(&self) -> u64 {
         self.default_deadline_from(self.now())
     }
@@ -90,7 +87,7 @@ impl Ledger {
         Deadline::At(self.time(at))
     }
 
-    pub(super) fn time(&self, at: Instant) -> u64 {
+    fn time(&self, at: Instant) -> u64 {
         nanos(at.saturating_duration_since(self.epoch))
     }
 
@@ -118,23 +115,24 @@ impl Ledger {
     }
 
     /// An empty cell that the sweeper knows of.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn cell(&self) -> Spare<Letter> {
-        cell_pool::take(self.id).unwrap_or_else(|| self.new_cell())
+        match cell_pool::take(self.id) {
+            Some(cell) => cell,
+            None => self.new_cell(),
+        }
     }
 
     #[cold]
     fn new_cell(&self) -> Spare<Letter> {
-        let cell = Spare::new(Letter::default());
+        let cell = Spare::new(Letter {
+            ledger: self.id,
+            ..Letter::default()
+        });
         if !self.is_closed() {
             self.newcomers.lock().push(cell.watch());
         }
         cell
-    }
-
-    #[inline(always)]
-    pub(crate) fn recycle(&self, cell: Spare<Letter>) {
-        cell_pool::put(self.id, cell);
     }
 
     /// Makes sure that the sweeper will look, in time, at a call that has just been opened.
@@ -169,6 +167,23 @@ impl Ledger {
     #[inline]
     pub(crate) fn is_closed(&self) -> bool {
         self.closed.load(SeqCst)
+    }
+}
+
+/// A ledger's time, read at most once from one turn to the next. A reading costs as much as a turn.
+#[derive(Default)]
+pub(crate) struct Clock(Option<u64>);
+
+impl Clock {
+    #[inline(always)]
+    pub(crate) fn now(&mut self, ledger: &Ledger) -> u64 {
+        *self.0.get_or_insert_with(|| ledger.now())
+    }
+
+    /// Says that a grain's code has run, for any length of time.
+    #[inline(always)]
+    pub(crate) fn forget(&mut self) {
+        self.0 = None;
     }
 }
 
@@ -241,12 +256,4 @@ impl Drop for Sweeper {
         fence(SeqCst);
         self.sweep(NEVER);
     }
-}
-
-pub(super) fn unwatched_cell() -> Spare<Letter> {
-    cell_pool::take(UNWATCHED).unwrap_or_else(|| Spare::new(Letter::default()))
-}
-
-pub(super) fn recycle_unwatched(cell: Spare<Letter>) {
-    cell_pool::put(UNWATCHED, cell);
 }

@@ -9,8 +9,8 @@ use orleans_core::queue::{Caller, Progress};
 use orleans_core::{Error, ErrorKind, Outcome};
 
 use super::envelope::{expired_in_queue, expired_unanswered};
-use super::{Body, Letter, Slot};
-use crate::interface::Reply;
+use super::{Body, Letter, Slot, recycle};
+use crate::interface::{Parcel, Reply};
 
 /// A call that has been sent. It times out by itself, and dropping it cancels it.
 ///
@@ -23,27 +23,35 @@ pub(crate) struct Pending {
 
 impl Pending {
     #[inline]
-    pub(crate) fn new(target: Arc<Slot>, caller: Option<Caller<Letter>>) -> Self {
+    pub(crate) fn new(target: Arc<Slot>, caller: Caller<Letter>) -> Self {
+        let caller = Some(caller);
         Self { target, caller }
     }
 }
 
+/// Ends the call if its reply has come and is a value, as most are. It spares the slot's cache line.
+#[inline(always)]
+pub(crate) fn take_value(caller: &mut Option<Caller<Letter>>) -> Option<Parcel> {
+    let value = caller.as_mut()?.reply()?.take_value()?;
+    recycle(caller.take()?.into_spare());
+    Some(value)
+}
+
 impl Slot {
     /// Gives the reply to a call to this grain, or else the caller back, with `waker` registered.
-    #[inline(always)]
+    #[inline(never)]
     pub(crate) fn poll_reply(
         self: &Arc<Self>,
         caller: Caller<Letter>,
         waker: &Waker,
     ) -> Result<Reply, Caller<Letter>> {
-        let ledger = self.ledger();
         Ok(match caller.poll(waker) {
             Progress::Finished { mut cell, started } => {
                 let reply = match mem::take(&mut cell.body) {
                     Body::Reply(reply) => reply,
                     _ => self.unanswered(started, false),
                 };
-                ledger.recycle(cell);
+                recycle(cell);
                 reply
             }
             Progress::Expired { started } => {
@@ -51,7 +59,7 @@ impl Slot {
                 self.unanswered(started, true)
             }
             // The last sweep may have come too early for this call, and there won't be another.
-            Progress::Waiting(caller) if ledger.is_closed() => {
+            Progress::Waiting(caller) if self.ledger().is_closed() => {
                 self.unanswered(caller.abandon(), false)
             }
             Progress::Waiting(caller) => return Err(caller),
@@ -106,6 +114,9 @@ impl Future for Pending {
 
     #[inline]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Reply> {
+        if let Some(value) = take_value(&mut self.caller) {
+            return Poll::Ready(Reply::Value(value));
+        }
         let caller = self.caller.take().expect("polled after completion");
         match self.target.poll_reply(caller, cx.waker()) {
             Ok(reply) => Poll::Ready(reply),

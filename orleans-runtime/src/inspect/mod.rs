@@ -22,7 +22,7 @@ pub use self::status::{Member, State, Status};
 use crate::activation::panicked;
 use crate::dispatch::{Envelope, Hub, Slot};
 use crate::filter::{self, Direction, Subject};
-use crate::interface::{Failure, Interface, Method, Reply, Value};
+use crate::interface::{Failure, Interface, Method, Parcel, Reply, Value};
 use crate::{Call, Client, MailboxStats};
 
 pub(crate) static INTERFACE: Interface = Interface::new::<()>("$silo", 1, "()", &METHODS);
@@ -72,7 +72,7 @@ pub fn call<A: Send + 'static, T: Value, E: Failure>(
 ) -> Call<T, E> {
     let slot = client.hub.slot(interface, key.as_bytes());
     let method = &interface.methods[method];
-    Call::new(&slot, method, arguments, Reply::into_result)
+    Call::new(Ok(slot), method, Parcel::new(arguments), Reply::into_result)
 }
 
 /// What a silo keeps in order to answer.

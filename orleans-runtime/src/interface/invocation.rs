@@ -1,7 +1,10 @@
 //! The step from an erased call to a typed method of a grain.
 
-use futures::FutureExt;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
 use orleans_core::{Error, ErrorKind, Result};
+use pin_project_lite::pin_project;
 
 use super::{Failure, Parcel, Reply, Value};
 use crate::GrainRef;
@@ -120,7 +123,26 @@ where
     F: Future<Output = Result<T, E>> + Send + 'a,
 {
     match arguments.open() {
-        Ok(arguments) => launch.start(method(grain, arguments).map(Reply::of)),
+        Ok(arguments) => launch.start(Replying {
+            method: method(grain, arguments),
+        }),
         Err(error) => launch.fail(error),
+    }
+}
+
+pin_project! {
+    /// Unlike `FutureExt::map` it keeps no state, so a method that never waits is inlined whole.
+    struct Replying<F> {
+        #[pin]
+        method: F,
+    }
+}
+
+impl<T: Value, E: Failure, F: Future<Output = Result<T, E>>> Future for Replying<F> {
+    type Output = Reply;
+
+    #[inline(always)]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Reply> {
+        self.project().method.poll(cx).map(Reply::of)
     }
 }

@@ -110,4 +110,10 @@ impl Method {
             app_error: Codec::of::<E::App>(),
         }
     }
+
+    /// Its index, or `u16::MAX` if that is less.
+    #[inline]
+    pub(crate) fn short_index(&self) -> u16 {
+        u16::try_from(self.index).unwrap_or(u16::MAX)
+    }
 }

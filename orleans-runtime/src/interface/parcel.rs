@@ -4,7 +4,7 @@
 use std::alloc::Layout;
 use std::any::{TypeId, type_name};
 use std::cell::UnsafeCell;
-use std::mem::{ManuallyDrop, MaybeUninit};
+use std::mem::{self, ManuallyDrop, MaybeUninit};
 use std::ptr::NonNull;
 
 use orleans_core::{Error, ErrorKind, Result, codec};
@@ -54,6 +54,12 @@ impl Parcel {
         };
         let word = UnsafeCell::new(word);
         Self { word, contents }
+    }
+
+    /// Leaves a parcel that needs no dropping in its place.
+    #[inline(always)]
+    pub(crate) fn move_out(&mut self) -> Self {
+        mem::replace(self, Self::new(()))
     }
 
     #[inline]

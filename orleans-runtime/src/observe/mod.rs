@@ -24,7 +24,7 @@ use crate::grain::GrainType;
 use crate::interface::{Method, Reply};
 
 /// Whether anything wants to run around the turns of `grain_type`.
-#[inline]
+#[inline(always)]
 pub(crate) fn is_wanted(slot: &Slot, grain_type: &GrainType) -> bool {
     grain_type.counters.get().is_some() || !slot.hub().filters.is_empty() || trace::is_enabled()
 }

@@ -12,6 +12,7 @@
 mod address;
 mod backoff;
 mod buffer;
+mod by_id;
 mod control;
 mod gateway;
 mod handshake;

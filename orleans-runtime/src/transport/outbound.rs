@@ -1,24 +1,23 @@
 //! The connecting end of a connection: it sends requests and hands out their replies.
 
-use std::cell::LazyCell;
-use std::collections::hash_map::Entry;
 use std::future::poll_fn;
 use std::net::SocketAddr;
 use std::ptr;
+use std::sync::{Arc, Weak};
 use std::task::{Context, Poll};
 
 use foldhash::HashMap;
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use orleans_core::{Error, ErrorKind, Outcome, Result};
-use tokio::time::Instant;
 
+use super::by_id::ById;
 use super::handshake::Connected;
 use super::link::Link;
 use super::outbox::{Outbox, Outcall, SEARCH_PAUSE, Unwanted};
 use super::streams::Receiving;
 use super::wire::{self, Frame, Goodbye, RequestWriter};
-use crate::dispatch::expired_unanswered;
+use crate::dispatch::{Clock, Hub, expired_unanswered};
 use crate::interface::{Codec, Interface, Method, Reply};
 use crate::reference::decoding_for;
 
@@ -42,7 +41,8 @@ pub(crate) async fn serve(
     let mut outbound = Outbound {
         link: connected.link,
         addr: connected.peer.addr(),
-        in_flight: HashMap::default(),
+        hub: Weak::new(),
+        in_flight: ById::new(),
         streams: Receiving::new(),
         methods: HashMap::default(),
         next_id: 0,
@@ -83,7 +83,9 @@ pub(crate) type Redirect = Box<dyn Fn(Outcall) + Send + Sync>;
 struct Outbound {
     link: Link,
     addr: SocketAddr,
-    in_flight: HashMap<u64, Outcall>,
+    /// All the calls of one outbox are from one hub, which must be free to go.
+    hub: Weak<Hub>,
+    in_flight: ById<Outcall>,
     streams: Receiving,
     /// The index that the peer knows a method by, for the addresses of it and its interface.
     methods: HashMap<(usize, usize), usize>,
@@ -118,17 +120,17 @@ impl Outbound {
             self.cancel_abandoned();
         }
         outbox.admit(self.in_flight.len(), |_| Ok(()));
-        let now = LazyCell::new(Instant::now);
+        let mut clock = Clock::default();
         while !self.link.stream.output.is_full()
             && let Some(call) = outbox.next(self.in_flight.len())
         {
-            self.send(call, *now);
+            self.send(call, &mut clock);
         }
         self.streams
             .write_signals(cx, &mut self.link.stream.output.bytes);
         if self.link.keep_alive(cx)? {
             outbox.shrink();
-            self.in_flight.shrink_to(2 * self.in_flight.len());
+            self.in_flight.shrink();
         }
         let flushed = self.link.flush(cx);
         // Even after a failed write, since the peer may have said goodbye first.
@@ -143,12 +145,15 @@ impl Outbound {
         Ok(())
     }
 
-    fn send(&mut self, mut call: Outcall, now: Instant) {
+    fn send(&mut self, mut call: Outcall, clock: &mut Clock) {
         let Some(envelope) = call.envelope.start(call.target.ledger()) else {
             return;
         };
         call.envelope = envelope;
-        match self.write_request(&call, now) {
+        if self.next_id == 0 {
+            self.hub = Arc::downgrade(call.target.hub());
+        }
+        match self.write_request(&call, clock) {
             Ok(()) => {
                 self.in_flight.insert(self.next_id, call);
                 self.next_id += 1;
@@ -160,7 +165,7 @@ impl Outbound {
         }
     }
 
-    fn write_request(&mut self, call: &Outcall, now: Instant) -> Result<()> {
+    fn write_request(&mut self, call: &Outcall, clock: &mut Clock) -> Result<()> {
         let (target, envelope) = (&call.target, &call.envelope);
         let request = envelope.request().expect("only requests are routed");
         let method = self.index_of(target.interface(), request.method)?;
@@ -169,8 +174,8 @@ impl Outbound {
             self.next_id,
             request.one_way,
             method,
-            envelope.time_left(target.ledger(), now),
-            target.key(),
+            envelope.time_left(target.ledger(), clock),
+            target.key_bytes(),
         )?;
         for (name, value) in envelope.headers().iter() {
             writer.header(name, value);
@@ -211,9 +216,8 @@ impl Outbound {
 
     /// Hands out a batch of replies, and gives their number.
     fn read_replies(&mut self, cx: &mut Context<'_>) -> Result<usize, End> {
-        // All the calls of one outbox are from one hub. With no call there is nothing to decode.
-        let call = self.in_flight.values().next();
-        match call.map(|call| call.target.hub().clone()) {
+        // With no hub there is no call, and so nothing to decode.
+        match self.hub.upgrade() {
             Some(hub) => decoding_for(&hub, || self.deliver_batch(cx)),
             None => self.deliver_batch(cx),
         }
@@ -237,18 +241,18 @@ impl Outbound {
                     return Err(End::Goodbye(goodbye));
                 }
                 Frame::Redirect { id } if let Some(redirect) = &self.redirect => {
-                    if let Some(call) = self.in_flight.remove(&id) {
+                    if let Some(call) = self.in_flight.remove(id) {
                         call.envelope.unstart();
                         redirect(call);
                     }
                 }
                 Frame::Failure { id, ref error }
                     if let Some(redirect) = &self.redirect
-                        && let Entry::Occupied(call) = self.in_flight.entry(id)
-                        && call.get().envelope.0.travel.outlasts(error) =>
+                        && let Some(call) = self.in_flight.get(id)
+                        && call.envelope.0.travel.outlasts(error) =>
                 {
-                    call.get().envelope.unstart();
-                    redirect(call.remove());
+                    call.envelope.unstart();
+                    self.in_flight.remove(id).map(redirect);
                 }
                 Frame::Item { id, message } => self.streams.item(id, message)?,
                 Frame::End { id, error } => self.streams.end(id, error),
@@ -268,16 +272,17 @@ impl Outbound {
         &mut self,
         goodbye: &Goodbye,
     ) -> impl DoubleEndedIterator<Item = Outcall> + use<> {
-        let not_run = (self.in_flight).extract_if(|id, _| *id >= goodbye.first_not_run);
-        let mut not_run: Vec<_> = not_run.collect();
-        not_run.sort_unstable_by_key(|(id, _)| *id);
+        let not_run = self.in_flight.extract(|id, _| id >= goodbye.first_not_run);
         not_run.iter().for_each(|(_, call)| call.envelope.unstart());
         not_run.into_iter().map(|(_, call)| call)
     }
 
     /// Tells the peer of the calls that nobody waits for any more, and forgets them.
     fn cancel_abandoned(&mut self) {
-        for (id, call) in (self.in_flight).extract_if(|_, call| call.envelope.is_cancelled()) {
+        for (id, call) in self
+            .in_flight
+            .extract(|_, call| call.envelope.is_cancelled())
+        {
             Frame::encode_cancel(&mut self.link.stream.output.bytes, id);
             call.envelope
                 .fail(call.target.explained(expired_unanswered()));
@@ -292,7 +297,7 @@ impl Outbound {
         let message = format_args!("the connection to {} was lost: {cause}", self.addr);
         let error = Error::new(kind, Outcome::Unknown, message);
         self.streams.fail_all(&error);
-        for (_, call) in self.in_flight.drain() {
+        for (_, call) in self.in_flight.extract(|_, _| true) {
             call.envelope.fail(error.clone());
         }
     }
@@ -334,7 +339,7 @@ impl Outbound {
 
 /// Completes the call that `frame` answers. Gives `false` if that has been cancelled meanwhile.
 fn deliver(
-    in_flight: &mut HashMap<u64, Outcall>,
+    in_flight: &mut ById<Outcall>,
     streams: &mut Receiving,
     frame: Frame<'_>,
     cx: &mut Context<'_>,
@@ -348,7 +353,7 @@ fn deliver(
     };
     let Some(Outcall {
         target, envelope, ..
-    }) = in_flight.remove(&id)
+    }) = in_flight.remove(id)
     else {
         return Ok(false);
     };

@@ -16,6 +16,7 @@ everywhere!(
     each_poll_sees_its_own_call,
     a_spawned_task_has_no_running_call,
     headers_are_bounded,
+    headers_that_nobody_read_do_not_reach_the_next_call,
 );
 in_paused_time!(calls_time_out_after_thirty_seconds, a_timeout_is_on_time);
 
@@ -190,6 +191,16 @@ async fn a_spawned_task_has_no_running_call(plan: Plan) {
     });
     let call = rig.active("a").await.write(spawns).header("user", "ada");
     call.await.unwrap();
+}
+
+async fn headers_that_nobody_read_do_not_reach_the_next_call(plan: Plan) {
+    let rig = plan.start().await;
+    let a = rig.active("a").await;
+    for _ in 0..3 {
+        a.instance().header("user", "ada").await.unwrap();
+        let looks = act(|_| async { assert_eq!(call::header("user"), None) });
+        a.write(looks).await.unwrap();
+    }
 }
 
 async fn headers_are_bounded(plan: Plan) {

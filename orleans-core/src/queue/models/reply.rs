@@ -89,6 +89,20 @@ fn a_poll_sees_the_reply_or_is_woken() {
     }
 }
 
+#[test]
+fn a_caller_that_looks_without_polling_sees_the_whole_reply_or_none() {
+    check(5, || {
+        let (mut caller, callee) = Spare::new(0).open(Deadline::Unstamped, None);
+        let server = serve(callee);
+        while caller.reply().is_none() {
+            thread::yield_now();
+        }
+        assert_eq!(caller.reply(), Some(&mut 7));
+        drop(caller.into_spare());
+        server.join().unwrap();
+    });
+}
+
 /// Loom does not find this order by itself, so a flag that orders nothing forces it.
 #[test]
 fn a_poll_after_the_finish_sees_the_reply_without_a_wake() {

@@ -80,7 +80,27 @@ impl<T: Default> Caller<T> {
     /// Whether the next poll will find the callee finished.
     #[inline]
     pub fn is_finished(&self) -> bool {
+        // Acquire pairs with the callee's `let_go`, which publishes the reply.
         self.0.slot().state.word.load(Acquire) & FINISHED != 0
+    }
+
+    /// What is in the cell, once the callee has let go of it.
+    #[inline]
+    pub fn reply(&mut self) -> Option<&mut T> {
+        let value = &self.0.slot().value;
+        // SAFETY: the callee is gone for good, and this half is borrowed exclusively.
+        (self.is_finished()).then(|| value.with_mut(|value| unsafe { &mut *value }))
+    }
+
+    /// Gives the cell for another call.
+    ///
+    /// # Panics
+    ///
+    /// If the callee has not finished.
+    #[inline]
+    pub fn into_spare(self) -> Spare<T> {
+        assert!(self.is_finished());
+        Spare(Share(ManuallyDrop::new(self).0.0))
     }
 
     /// Cancels the call, and gives whether the method may have begun to run. If not, it never will.

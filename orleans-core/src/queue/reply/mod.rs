@@ -6,8 +6,8 @@
 //!
 //! # Who may touch what
 //!
-//! - `value` belongs to the `Spare`, or to the `Callee` while there is one. The `Caller` never
-//!   touches it: it gets a `Spare` once `FINISHED` is set.
+//! - `value` belongs to the `Spare`, or to the `Callee` while there is one. It passes to the
+//!   `Caller` once `FINISHED` is set.
 //! - `next` belongs to whoever owns the `Callee`.
 //! - The waker changes hands through the state word, as `state` explains.
 #![allow(unsafe_code)]

@@ -1,5 +1,6 @@
 //! One stretch of an activation's work: poll what was woken, start what may start, and leave.
 
+mod direct;
 mod examine;
 mod handoff;
 mod lifecycle;
@@ -12,8 +13,9 @@ use orleans_core::queue::{Claim, Letters};
 use orleans_core::{Error, ErrorKind};
 use tokio::task::coop;
 
+pub(crate) use self::direct::run_directly;
 pub(crate) use self::lifecycle::too_many_activations;
-pub(crate) use self::quick::{hand_over, run, run_directly};
+pub(crate) use self::quick::{hand_over, run};
 use super::turn::{Ended, Purpose, TurnInfo};
 use super::{Access, Activation, Backlog, Launch, Stop, TurnCell, TurnFuture, hold};
 use crate::DeactivationReason;

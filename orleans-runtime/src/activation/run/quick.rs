@@ -7,26 +7,25 @@
 use std::sync::Arc;
 use std::{mem, ptr};
 
-use orleans_core::queue::{Caller, Claim, Deadline, Letters, Mail, Spare};
+use orleans_core::queue::{Claim, Letters};
 
 use super::{Run, may_go_on};
-use crate::activation::Activation;
+use crate::activation::running::Described;
 use crate::activation::turn::{Ended, TurnInfo};
-use crate::activation::turn_cell::{AtOnce, AtRest};
-use crate::cluster::{Cluster, Gate};
-use crate::dispatch::{Admission, Body, Envelope, Host, Ledger, Letter, Phase, Scheduled, Slot};
-use crate::grain::GrainType;
+use crate::activation::turn_cell::{AtRest, Unsettled};
+use crate::activation::{Activation, Running};
+use crate::dispatch::{Admission, Body, Clock, Envelope, Hosted, Letter, Request, Scheduled, Slot};
 use crate::interface::{Parcel, Reply};
 use crate::observe;
 
 /// Puts an activation that a caller has claimed on the IO queue, with that caller's `call`.
 #[inline(always)]
 pub(crate) fn hand_over(
-    slot: &Arc<Slot>,
-    host: &Host,
+    Hosted { slot, host, .. }: Hosted<'_>,
     mut claim: Claim<'_, Letter, Activation>,
     call: Envelope,
 ) {
+    claim.turns.prefetch();
     let reference = claim.queue_reference.take();
     let duty = claim.hand_over(call.0);
     host.io_queue
@@ -35,39 +34,46 @@ pub(crate) fn hand_over(
 
 /// Runs an activation for at most `quota` turns, and then `afterwards`. Gives how many it began.
 #[inline(always)]
-pub(crate) fn run(scheduled: Scheduled, quota: usize, afterwards: impl FnOnce(&Slot)) -> usize {
+pub(crate) fn run(
+    scheduled: Scheduled,
+    quota: usize,
+    clock: &mut Clock,
+    afterwards: impl FnOnce(&Slot),
+) -> usize {
     let reference = scheduled.into_slot();
     let slot = &reference;
     // SAFETY: a `Scheduled` is made once for each duty.
-    let (mut claim, mut mail) = match unsafe { slot.mailbox.take_up() } {
-        Some((claim, call)) => {
-            let mut letters = Letters::default();
-            letters.push_back(call);
-            (
-                claim,
-                Mail {
-                    letters,
-                    woken: false,
-                },
-            )
+    let (mut claim, mut next, mut letters, woken) = match unsafe { slot.mailbox.take_up() } {
+        Some((claim, call)) => (claim, Some(call), Letters::default(), false),
+        None => {
+            let (claim, mut mail) = slot.mailbox.enter();
+            (claim, mail.letters.pop_front(), mail.letters, mail.woken)
         }
-        None => slot.mailbox.enter(),
     };
     let (mut begun, mut ended) = (0, None);
-    if !mail.woken
-        && let Some((quick, mut instance)) = Quick::begin(slot, &mut claim)
+    if !woken
+        && let Some(hosted) = Hosted::of(slot)
+        && let Some(mut instance) = ready_instance(hosted, &mut claim)
     {
-        while let Some(call) = quick.next_call(&mut mail.letters) {
+        while let Some(letter) = next.take() {
+            let mut call = Envelope(letter);
+            let Some(request) = start(hosted, &mut call, clock) else {
+                next = Some(call.0);
+                break;
+            };
             begun += 1;
-            match quick.serve(&mut instance, call) {
-                AtOnce::Returned(call, value) => call.reply(Reply::Value(value)),
-                AtOnce::Ended(otherwise) => {
-                    ended = Some(otherwise);
+            let mut info = TurnInfo::of_call(call, request.method);
+            let value;
+            (instance, value) = match serve(hosted, instance, request, &info, clock) {
+                Ok(returned) => returned,
+                Err(unsettled) => {
+                    ended = unsettled.settle(info);
                     break;
                 }
-                AtOnce::Suspended => break,
-            }
-            if mail.letters.is_empty() {
+            };
+            info.end_waits();
+            info.envelope.reply_with(|| Reply::Value(value));
+            if letters.is_empty() {
                 afterwards(slot);
                 // SAFETY: if it takes the reference, this forgets it and touches the slot no more.
                 if unsafe { leave_with_reference(slot, claim) } {
@@ -75,15 +81,19 @@ pub(crate) fn run(scheduled: Scheduled, quota: usize, afterwards: impl FnOnce(&S
                 }
                 return begun;
             }
-            if begun == quota || !may_go_on() {
-                break;
+            if begun < quota && may_go_on() {
+                next = letters.pop_front();
             }
         }
     }
-    let begun = match mail.woken {
-        true => Run::resume(slot, claim, mail.letters, quota),
-        false => Run::take_over(slot, claim, mail.letters, ended, begun, quota),
+    if let Some(letter) = next {
+        letters.push_front(letter);
+    }
+    let begun = match woken {
+        true => Run::resume(slot, claim, letters, quota),
+        false => Run::take_over(slot, claim, letters, ended, begun, quota),
     };
+    clock.forget();
     afterwards(slot);
     begun
 }
@@ -110,121 +120,73 @@ unsafe fn leave_with_reference(slot: &Arc<Slot>, mut claim: Claim<'_, Letter, Ac
     false
 }
 
-/// Runs the request in `cell` on the caller's thread, and gives its value if it returns at once.
-/// Otherwise it goes on as any other call, with its caller's half in `sent`.
+/// Gives the instance, if nothing is running or queued on it or goes around its calls.
 #[inline(always)]
-pub(crate) fn run_directly(
-    slot: &Arc<Slot>,
-    mut claim: Claim<'_, Letter, Activation>,
-    cell: Spare<Letter>,
-    deadline: Deadline,
-    sent: &mut Option<Caller<Letter>>,
-) -> Option<Parcel> {
-    let mut letters = Letters::default();
-    let is_in_time = !matches!(deadline, Deadline::At(time) if slot.ledger().is_past(time));
-    let (ended, begun, quota) = if is_in_time
-        && let Some((quick, mut instance)) = Quick::begin(slot, &mut claim)
-        && quick.is_undisturbed()
-    {
-        let (caller, call) = cell.open_started(deadline, None);
-        let ended = match quick.serve(&mut instance, Envelope(call)) {
-            AtOnce::Returned(call, value) => {
-                leave(slot, claim);
-                slot.ledger().recycle(caller.reclaim(call.0));
-                return Some(value);
-            }
-            AtOnce::Ended(ended) => Some(ended),
-            AtOnce::Suspended => None,
-        };
-        *sent = Some(caller);
-        (ended, 1, 1)
-    } else {
-        let (caller, call) = cell.open(deadline, None);
-        *sent = Some(caller);
-        letters.push_back(call);
-        // Hooks are not the caller's to run.
-        let has_no_hook_due = claim.turns.has_instance() && slot.life.requested_stop().is_none();
-        (None, 0, usize::from(has_no_hook_due))
-    };
-    slot.ledger().announce(deadline);
-    Run::take_over(slot, claim, letters, ended, begun, quota);
-    None
+pub(super) fn ready_instance<'a>(
+    hosted: Hosted<'_>,
+    state: &'a mut Activation,
+) -> Option<AtRest<'a>> {
+    if state.waiting.is_some() || observe::is_wanted(hosted.slot, hosted.grain_type) {
+        return None;
+    }
+    state.turns.at_rest()
 }
 
-/// What a run reads once, since callers may be writing beside it.
-struct Quick<'a> {
-    slot: &'a Arc<Slot>,
-    host: &'a Host,
-    ledger: &'a Ledger,
-    grain_type: &'a GrainType,
-    gate: Option<&'a Gate>,
+/// Whether nothing has been asked of the instance, and it is still the grain's only one.
+#[inline(always)]
+pub(super) fn is_undisturbed(hosted: Hosted<'_>, clock: &mut Clock) -> bool {
+    hosted.is_open() && hosted.slot.life.requested_stop().is_none() && hosted.has_lease(clock)
 }
 
-impl<'a> Quick<'a> {
-    /// Gives the instance too, if nothing is running or queued on it or goes around its calls.
-    #[inline(always)]
-    fn begin<'s>(slot: &'a Arc<Slot>, state: &'s mut Activation) -> Option<(Self, AtRest<'s>)> {
-        let (host, grain_type) = slot.home()?;
-        if state.waiting.is_some() || observe::is_wanted(slot, grain_type) {
-            return None;
-        }
-        let quick = Self {
-            slot,
-            host,
-            ledger: slot.ledger(),
-            grain_type,
-            gate: host.gate(grain_type, slot),
-        };
-        Some((quick, state.turns.at_rest()?))
+/// Starts `call` and takes its request, if it is one that may run now.
+#[inline(always)]
+fn start(hosted: Hosted<'_>, call: &mut Envelope, clock: &mut Clock) -> Option<Request> {
+    let has_started = matches!(call.0.body, Body::Request(_))
+        && call.0.admission != Admission::AwaitingRoom
+        && is_undisturbed(hosted, clock)
+        && !call.is_overdue_by(hosted.ledger, clock)
+        && call.0.start();
+    if !has_started {
+        return None;
     }
-
-    /// Whether nothing has been asked of the instance, and it is still the grain's only one.
-    #[inline(always)]
-    fn is_undisturbed(&self) -> bool {
-        let has_lease = || self.host.cluster.as_deref().is_some_and(Cluster::has_lease);
-        self.host.phase() == Phase::Serving
-            && self.slot.life.requested_stop().is_none()
-            && self.gate.is_none_or(|gate| gate.is_open() && has_lease())
+    if call.0.admission == Admission::Counted {
+        hosted.slot.count_out();
     }
+    call.take_request()
+}
 
-    /// Takes the oldest letter, started, if it is a request that may run now.
-    #[inline(always)]
-    fn next_call(&self, letters: &mut Letters<Letter>) -> Option<Envelope> {
-        let call = Envelope(letters.pop_front()?);
-        let has_started = matches!(call.0.body, Body::Request(_))
-            && call.0.admission != Admission::AwaitingRoom
-            && self.is_undisturbed()
-            && !call.is_overdue(self.ledger)
-            && call.0.start();
-        if !has_started {
-            letters.push_front(call.0);
-            return None;
-        }
-        if call.0.admission == Admission::Counted {
-            self.slot.count_out();
-        }
-        Some(call)
-    }
-
-    #[inline(always)]
-    fn serve(&self, instance: &mut AtRest<'_>, mut call: Envelope) -> AtOnce {
-        let request = call.take_request().expect("the letter holds a request");
-        let (method, arguments) = (request.method, request.arguments);
-        let served = instance.call(
-            self.slot,
-            TurnInfo::of_call(call, method),
-            |grain, launch| self.grain_type.call(grain, method, arguments, launch),
+/// Gives a call its first poll.
+#[inline(always)]
+pub(super) fn serve<'a>(
+    hosted: Hosted<'_>,
+    instance: AtRest<'a>,
+    Request {
+        method, arguments, ..
+    }: Request,
+    turn: &impl Described,
+    clock: &mut Clock,
+) -> Result<(AtRest<'a>, Parcel), Unsettled<'a>> {
+    let Hosted {
+        slot, grain_type, ..
+    } = hosted;
+    clock.forget();
+    instance.call(
+        &Running { slot, turn },
+        method,
+        #[inline(always)]
+        |grain, launch| grain_type.call(grain, method, arguments, launch),
+        #[inline(always)]
+        || {
+            slot.life.note_use();
             // A write may have failed meanwhile, or the lease run out.
-            || self.is_undisturbed(),
-        );
-        self.slot.life.note_use();
-        served
-    }
+            is_undisturbed(hosted, clock)
+        },
+    )
 }
 
 /// Whatever has been asked of the activation meanwhile came with a wake-up, and so requeues it.
 #[inline(always)]
-fn leave(slot: &Arc<Slot>, claim: Claim<'_, Letter, Activation>) {
+pub(super) fn leave(slot: &Arc<Slot>, claim: Claim<'_, Letter, Activation>) {
     if let Err(claim) = claim.leave(false) {
         slot.schedule(claim.pause());
     }
@@ -247,7 +209,7 @@ impl Run<'_> {
 
     /// Does the rest of a run in which `begun` turns have, and the last may have `ended`.
     #[inline(never)]
-    fn take_over(
+    pub(super) fn take_over(
         slot: &Arc<Slot>,
         mut claim: Claim<'_, Letter, Activation>,
         mut letters: Letters<Letter>,

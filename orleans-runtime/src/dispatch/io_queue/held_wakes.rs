@@ -133,7 +133,8 @@ impl HeldWakes {
     pub(super) fn release(&self) -> Woken {
         let mut held = self.0.lock();
         let mut woken = Woken::None;
-        while let Ok(waker) = held.pop() {
+        let count = held.slots();
+        for waker in held.read_chunk(count).into_iter().flatten() {
             woken = match woken {
                 Woken::None => Woken::One(waker.data().addr()),
                 _ => Woken::Several,

@@ -7,6 +7,7 @@
 mod held_wakes;
 mod outside;
 mod shift;
+mod stopwatch;
 mod watchdog;
 
 use std::cell::Cell;
@@ -22,7 +23,7 @@ use tokio::runtime::{Handle, RuntimeFlavor};
 use tokio::task::coop;
 
 pub(crate) use self::held_wakes::{must_give_way, share_last_woken, wake, woken_between_turns};
-use self::outside::{Outside, ThreadCounts};
+use self::outside::{Outside, OutsideRun, ThreadCounts};
 use self::shift::Shift;
 use self::watchdog::Watchdog;
 use super::{Hub, Slot};
@@ -159,39 +160,34 @@ impl IoQueue {
         &self.stations[self.seat().unwrap_or_else(standing)]
     }
 
-    /// Gives leave for a direct turn, if this thread has the stack, the budget and the runtime.
-    #[inline]
-    pub(super) fn permit_direct_turn(&self) -> Option<&ThreadCounts> {
+    /// Puts a direct turn in the watchdog's sight, if this thread has the stack, the budget and the
+    /// runtime for one.
+    #[inline(always)]
+    pub(super) fn begin_direct_turn(&self) -> Option<OutsideRun<'_>> {
         let thread = self.outside.this_thread();
         let is_fit = thread.depth() < MAX_DIRECT_DEPTH
             && coop::has_budget_remaining()
             && self.is_current_runtime();
-        is_fit.then_some(thread)
+        if !is_fit {
+            return None;
+        }
+        thread.count_direct_turn();
+        Some(self.begin_outside(thread))
+    }
+
+    #[inline(always)]
+    fn begin_outside<'a>(&self, thread: &'a ThreadCounts) -> OutsideRun<'a> {
+        let run = thread.begin();
+        self.watchdog.alert();
+        run
     }
 
     /// On any other runtime, a turn's timers and sockets would stop when that runtime does.
-    #[inline]
+    #[inline(always)]
     fn is_current_runtime(&self) -> bool {
         let is_in_task = tokio::task::try_id().is_some();
-        if is_in_task && TASKS_BELONG_TO.get() == Some(self.runtime_id) {
-            return true;
-        }
-        // Getting the handle writes to a count that all workers share.
-        let current = Handle::try_current().ok().map(|runtime| runtime.id());
-        if is_in_task {
-            TASKS_BELONG_TO.set(current);
-        }
-        current == Some(self.runtime_id)
-    }
-
-    /// Runs a turn on the caller's thread, in the watchdog's sight.
-    #[inline(always)]
-    pub(super) fn run_direct_turn<T>(&self, thread: &ThreadCounts, run: impl FnOnce() -> T) -> T {
-        thread.count_direct_turn();
-        thread.count(|| {
-            self.watchdog.alert();
-            run()
-        })
+        is_in_task && TASKS_BELONG_TO.get() == Some(self.runtime_id)
+            || current_runtime(is_in_task) == Some(self.runtime_id)
     }
 
     /// Ends the lanes' tasks. The silo must have stopped, so that a run only drops things.
@@ -241,8 +237,18 @@ impl IoQueue {
     }
 }
 
+/// Getting the handle writes to a count that all workers share, so tasks remember the answer.
+#[inline(never)]
+fn current_runtime(is_in_task: bool) -> Option<tokio::runtime::Id> {
+    let current = Handle::try_current().ok().map(|runtime| runtime.id());
+    if is_in_task {
+        TASKS_BELONG_TO.set(current);
+    }
+    current
+}
+
 impl Station {
-    #[inline]
+    #[inline(always)]
     fn pop(&self) -> Option<Scheduled> {
         self.lane.pop().map(Scheduled)
     }

@@ -11,7 +11,7 @@ use thread_local::ThreadLocal;
 pub(super) struct Outside(ThreadLocal<CachePadded<ThreadCounts>>);
 
 #[derive(Default)]
-pub(crate) struct ThreadCounts {
+pub(super) struct ThreadCounts {
     began: AtomicU64,
     returned: AtomicU64,
     direct_turns: AtomicU64,
@@ -32,8 +32,16 @@ impl Totals {
 }
 
 impl Outside {
-    #[inline]
+    #[inline(always)]
     pub(super) fn this_thread(&self) -> &ThreadCounts {
+        match self.0.get() {
+            Some(thread) => thread,
+            None => self.add_this_thread(),
+        }
+    }
+
+    #[cold]
+    fn add_this_thread(&self) -> &ThreadCounts {
         self.0.get_or_default()
     }
 
@@ -62,15 +70,23 @@ impl ThreadCounts {
     }
 
     #[inline(always)]
-    pub(super) fn count<T>(&self, run: impl FnOnce() -> T) -> T {
+    pub(super) fn begin(&self) -> OutsideRun<'_> {
         increment(&self.began);
-        let result = run();
-        increment(&self.returned);
-        result
+        OutsideRun(self)
     }
 
     #[inline]
     pub(super) fn count_direct_turn(&self) {
         increment(&self.direct_turns);
+    }
+}
+
+/// A run that has been counted as begun. It ends when this is dropped, on the same thread.
+pub(in crate::dispatch) struct OutsideRun<'a>(&'a ThreadCounts);
+
+impl Drop for OutsideRun<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        increment(&self.0.returned);
     }
 }

@@ -10,19 +10,17 @@ use std::time::{Duration, Instant};
 use tokio::task::coop;
 
 use super::held_wakes::{self, HeldWakes, Holder, Woken};
+use super::stopwatch::{SLOW_RUN, Stopwatch};
 use super::{IoQueue, Scheduled, Slot, Station};
 use crate::activation;
+use crate::dispatch::Clock;
 
 /// How many turns a lane starts before it lets other tasks run.
 const BATCH_TURNS: usize = 256;
 /// How many of them one activation may have.
 const ACTIVATION_TURNS: usize = 128;
-/// A batch that has taken this long ends, and what is left is worth sharing with another lane.
-const BATCH_TIME: Duration = Duration::from_micros(100);
 /// Batches that follow each other this closely show that the worker has a queue of callers.
 const BUSY_GAP: Duration = Duration::from_micros(10);
-/// An activation that runs this long at a stretch is kept out of the lanes until it speeds up.
-const SLOW_RUN: Duration = Duration::from_millis(1);
 
 /// One task's time in charge of a lane, as other threads see it.
 pub(super) struct Shift {
@@ -112,7 +110,7 @@ impl Future for LaneTask {
 
         let began = Instant::now();
         let batch = || run_batch(queue, station, shift, began, this.times_each_run);
-        this.times_each_run = this.holder.during(batch) >= BATCH_TIME;
+        this.times_each_run = this.holder.during(batch);
         if this.times_each_run {
             share_backlog(queue, station);
         }
@@ -139,47 +137,33 @@ impl Future for LaneTask {
     }
 }
 
-/// Runs activations until the lane is empty or the batch has had its share. Gives the time taken.
+/// Runs activations until the lane is empty or the batch has had its share. Gives whether it
+/// took too long.
 fn run_batch(
     queue: &Arc<IoQueue>,
     station: &Station,
     shift: &Shift,
     began: Instant,
     time_each: bool,
-) -> Duration {
-    let mut elapsed = Duration::ZERO;
-    let mut items: u64 = 0;
+) -> bool {
+    let (mut stopwatch, mut clock) = (Stopwatch::start(began, time_each), Clock::default());
     let mut turns = 0;
     // Turns share the task's cooperative budget. Once it is spent, more polls would be wasted.
-    while turns < BATCH_TURNS && elapsed < BATCH_TIME && coop::has_budget_remaining() {
+    while turns < BATCH_TURNS && !stopwatch.is_over() && coop::has_budget_remaining() {
         let Some(scheduled) = station.pop() else {
             break;
         };
-        items += 1;
+        stopwatch.count_run();
         if queue.may_detach && scheduled.0.is_slow.load(Relaxed) {
             detach(queue, scheduled);
             turns += 1;
             continue;
         }
-        let note_time = |slot: &Slot| {
-            if shift.is_relieved() {
-                slot.set_slow(true);
-                elapsed = BATCH_TIME;
-            } else if time_each || is_checkpoint(items) {
-                // The clock costs a good part of an empty turn, so it is read less and less often.
-                let before = std::mem::replace(&mut elapsed, began.elapsed());
-                if (time_each || items == 1) && elapsed - before >= SLOW_RUN {
-                    slot.set_slow(true);
-                }
-            }
-        };
-        turns += activation::run(scheduled, ACTIVATION_TURNS, note_time).max(1);
+        let note_time = |slot: &Slot| stopwatch.note_end_of_run(slot, shift.is_relieved());
+        turns += activation::run(scheduled, ACTIVATION_TURNS, &mut clock, note_time).max(1);
     }
-    station.work_items.fetch_add(items, Relaxed);
-    if time_each || is_checkpoint(items) {
-        return elapsed;
-    }
-    began.elapsed()
+    station.work_items.fetch_add(stopwatch.runs(), Relaxed);
+    stopwatch.stop()
 }
 
 /// For the rare runs outside a batch, so that the code of a run is not copied for each.
@@ -189,12 +173,7 @@ pub(super) fn run_out_of_line(
     quota: usize,
     afterwards: &dyn Fn(&Slot),
 ) -> usize {
-    activation::run(scheduled, quota, afterwards)
-}
-
-/// Whether `items` is a power of four.
-fn is_checkpoint(items: u64) -> bool {
-    items.is_power_of_two() && items.trailing_zeros().is_multiple_of(2)
+    activation::run(scheduled, quota, &mut Clock::default(), afterwards)
 }
 
 /// Gives a slow activation one turn in a task of its own, which any worker can take.
@@ -217,12 +196,10 @@ fn detach(queue: &Arc<IoQueue>, scheduled: Scheduled) {
         let Some(scheduled) = scheduled.take() else {
             return;
         };
-        queue.outside.this_thread().count(|| {
-            queue.watchdog.alert();
-            let began = Instant::now();
-            run_out_of_line(scheduled, 1, &|slot| {
-                slot.set_slow(began.elapsed() >= SLOW_RUN)
-            });
+        let _run = queue.begin_outside(queue.outside.this_thread());
+        let began = Instant::now();
+        run_out_of_line(scheduled, 1, &|slot| {
+            slot.set_slow(began.elapsed() >= SLOW_RUN)
         });
     });
     held_wakes::share_last_woken();

@@ -11,40 +11,45 @@ use super::{PREFIX, too_large, violation};
 pub(super) struct Cursor<'a>(pub(super) &'a [u8]);
 
 impl<'a> Cursor<'a> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn byte(&mut self) -> Result<u8> {
-        self.0.split_off_first().copied().ok_or_else(truncated)
+        let (&byte, rest) = self.0.split_first().ok_or_else(truncated)?;
+        self.0 = rest;
+        Ok(byte)
     }
 
     /// Reads an unsigned LEB128 number.
-    #[inline]
+    #[inline(always)]
     pub(super) fn number(&mut self) -> Result<u64> {
         let mut number = 0;
-        for shift in (0..u64::BITS).step_by(7) {
-            let byte = self.byte()?;
-            if shift == 63 && byte > 1 {
-                break;
-            }
-            number |= u64::from(byte & 0x7f) << shift;
+        // Nine bytes can't overflow, and a loop of known length is unrolled.
+        for place in 0..9 {
+            let &byte = self.0.get(place).ok_or_else(truncated)?;
+            number |= u64::from(byte & 0x7f) << (7 * place);
             if byte < 0x80 {
+                self.0 = &self.0[place + 1..];
                 return Ok(number);
             }
         }
-        Err(violation("a number does not fit in 64 bits"))
+        self.0 = &self.0[9..];
+        match self.byte()? {
+            top @ (0 | 1) => Ok(number | u64::from(top) << 63),
+            _ => Err(violation("a number does not fit in 64 bits")),
+        }
     }
 
     /// Reads a number that will be compared with a limit, so saturating loses nothing.
-    #[inline]
+    #[inline(always)]
     pub(super) fn size(&mut self) -> Result<usize> {
         Ok(usize::try_from(self.number()?).unwrap_or(usize::MAX))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn duration(&mut self) -> Result<Duration> {
         self.number().map(Duration::from_micros)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn bytes(&mut self, what: &str, limit: usize) -> Result<&'a [u8]> {
         let len = self.size()?;
         if len > limit {
@@ -53,7 +58,7 @@ impl<'a> Cursor<'a> {
         self.0.split_off(..len).ok_or_else(truncated)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn text(&mut self, what: &str, limit: usize) -> Result<&'a str> {
         str::from_utf8(self.bytes(what, limit)?)
             .map_err(|_| violation(format_args!("{what} is not valid UTF-8")))
@@ -73,25 +78,25 @@ pub(super) struct Draft<'a> {
 }
 
 impl<'a> Draft<'a> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn new(out: &'a mut Vec<u8>, kind: u8) -> Self {
         let kept = out.len();
         out.extend_from_slice(&[0, 0, 0, 0, kind]);
         Self { out, kept }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn set_kind(&mut self, kind: u8) {
         self.out[self.kept + PREFIX] = kind;
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn byte(&mut self, byte: u8) -> &mut Self {
         self.out.push(byte);
         self
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn number(&mut self, mut number: u64) -> &mut Self {
         while number >= 0x80 {
             self.out.push(number as u8 | 0x80);
@@ -100,12 +105,12 @@ impl<'a> Draft<'a> {
         self.byte(number as u8)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn duration(&mut self, duration: Duration) -> &mut Self {
         self.number(u64::try_from(duration.as_micros()).unwrap_or(u64::MAX))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn bytes(&mut self, bytes: impl AsRef<[u8]>) -> &mut Self {
         let bytes = bytes.as_ref();
         self.number(bytes.len() as u64);
@@ -114,7 +119,7 @@ impl<'a> Draft<'a> {
     }
 
     /// Lets `write` append the frame's message, and holds that to `limit`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn message<T>(
         &mut self,
         limit: usize,
@@ -128,7 +133,7 @@ impl<'a> Draft<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn finish(mut self) {
         let (prefix, frame) = self.out[self.kept..].split_at_mut(PREFIX);
         let len = u32::try_from(frame.len()).expect("every part of a frame has a limit");
@@ -138,7 +143,7 @@ impl<'a> Draft<'a> {
 }
 
 impl Drop for Draft<'_> {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
         self.out.truncate(self.kept);
     }

@@ -121,10 +121,22 @@ pub(crate) struct Goodbye {
 
 impl<'a> Frame<'a> {
     /// Bytes after the last known field are ignored, so that a later version can add fields.
-    #[inline]
+    #[inline(always)]
     pub(super) fn decode(frame: &'a [u8]) -> Result<Self> {
         let mut body = Cursor(frame);
         Ok(match body.byte()? {
+            kind @ (CALL | SEND) => Self::Request(Request::decode(body, kind == SEND)?),
+            VALUE => Self::Value {
+                id: body.number()?,
+                message: body.0,
+            },
+            kind => Self::decode_rarer(kind, body)?,
+        })
+    }
+
+    #[inline(never)]
+    fn decode_rarer(kind: u8, mut body: Cursor<'a>) -> Result<Self> {
+        Ok(match kind {
             HELLO => Self::Hello(Hello::decode(body)?),
             GOODBYE => Self::Goodbye(Goodbye {
                 first_not_run: body.number()?,
@@ -139,12 +151,7 @@ impl<'a> Frame<'a> {
                 interface: body.text("an interface's name", MAX_NAME)?,
                 method: body.text("a method's name", MAX_NAME)?,
             },
-            kind @ (CALL | SEND) => Self::Request(Request::decode(body, kind == SEND)?),
             CANCEL => Self::Cancel { id: body.number()? },
-            VALUE => Self::Value {
-                id: body.number()?,
-                message: body.0,
-            },
             APP_ERROR => Self::AppError {
                 id: body.number()?,
                 message: body.0,

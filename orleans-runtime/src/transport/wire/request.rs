@@ -56,7 +56,7 @@ pub(crate) enum Field<'a> {
 }
 
 impl<'a> Request<'a> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn decode(mut body: Cursor<'a>, one_way: bool) -> Result<Self> {
         let (id, method, timeout) = (body.number()?, body.size()?, body.duration()?);
         let key = body.text("a key", MAX_KEY_BYTES)?;
@@ -84,14 +84,17 @@ impl<'a> Request<'a> {
 }
 
 impl<'a> Field<'a> {
-    #[inline]
+    #[inline(always)]
     fn decode(fields: &mut Cursor<'a>) -> Result<Option<Self>> {
-        let tag = fields.number()?;
-        if tag == END {
-            return Ok(None);
+        match fields.number()? {
+            END => Ok(None),
+            tag => Self::decode_body(tag, Cursor(fields.bytes("a field", MAX_FIELDS)?)).map(Some),
         }
-        let mut body = Cursor(fields.bytes("a field", MAX_FIELDS)?);
-        Ok(Some(match tag {
+    }
+
+    #[inline(never)]
+    fn decode_body(tag: u64, mut body: Cursor<'a>) -> Result<Self> {
+        Ok(match tag {
             HEADER => Self::Header {
                 name: body.text("a header's name", MAX_FIELDS)?,
                 value: body.text("a header's value", MAX_FIELDS)?,
@@ -108,7 +111,7 @@ impl<'a> Field<'a> {
                 grains: u128::from(body.number()?) | u128::from(body.number()?) << 64,
             },
             _ => Self::Unknown,
-        }))
+        })
     }
 }
 
@@ -134,8 +137,9 @@ impl<'a> RequestWriter<'a> {
         one_way: bool,
         method: usize,
         timeout: Duration,
-        key: &str,
+        key: impl AsRef<[u8]>,
     ) -> Result<Self> {
+        let key = key.as_ref();
         if key.len() > MAX_KEY_BYTES {
             return Err(too_large("a key", key.len(), MAX_KEY_BYTES));
         }

@@ -7,12 +7,12 @@
 //! no conflicting reference of its own, which is why the instance is behind a raw pointer.
 #![allow(unsafe_code)]
 
+mod at_rest;
+
 use std::any::Any;
-use std::cell::Cell;
 use std::mem;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
-use std::ptr::{self, NonNull};
+use std::ptr::NonNull;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
@@ -20,13 +20,14 @@ use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use futures::task::waker_ref;
 use orleans_core::Error;
+use orleans_core::queue::prefetch;
 use tokio::task::coop;
 
-use super::turn::{Ended, Running, TurnInfo};
-use super::turn_future::{Launch, Launched};
-use super::{TurnFuture, contain, panicked};
-use crate::dispatch::{Envelope, Slot};
-use crate::interface::{Parcel, Reply};
+pub(super) use self::at_rest::{AtRest, Unsettled};
+use super::turn::{Ended, TurnInfo};
+use super::{Running, TurnFuture, contain};
+use crate::dispatch::Slot;
+use crate::interface::Reply;
 
 /// A grain with its type erased.
 pub(crate) type Instance = dyn Any + Send + Sync;
@@ -75,29 +76,6 @@ impl<'a> Access<'a> {
     }
 }
 
-thread_local! {
-    static RUNNING: Cell<*const Running<'static>> = const { Cell::new(ptr::null()) };
-}
-
-/// Gives `f` the turn that this thread is polling, if it is polling one.
-#[inline]
-pub(crate) fn with_running<T>(f: impl FnOnce(Option<&Running<'_>>) -> T) -> T {
-    // SAFETY: the pointer is set only while `as_running`, further up this stack, borrows its target.
-    // `f` takes any lifetime, so it can't keep the reference.
-    f(unsafe { RUNNING.get().as_ref() })
-}
-
-/// Runs `poll` with a turn as the running one. A panic is given as an error.
-#[inline(always)]
-fn as_running<T>(slot: &Arc<Slot>, info: &TurnInfo, poll: impl FnOnce() -> T) -> Result<T, Error> {
-    slot.life.note_poll(info.method);
-    let running = Running::new(slot, info);
-    let outer = RUNNING.replace(ptr::from_ref(&running).cast());
-    let polled = catch_unwind(AssertUnwindSafe(poll));
-    RUNNING.set(outer);
-    polled.map_err(panicked)
-}
-
 /// A turn that has begun. It is not `'static` in truth: see the invariant.
 struct Turn {
     future: TurnFuture<'static>,
@@ -106,7 +84,8 @@ struct Turn {
 
 impl Turn {
     fn poll(&mut self, slot: &Arc<Slot>, cx: &mut Context<'_>) -> Poll<Result<Reply, Error>> {
-        match as_running(slot, &self.info, || Pin::new(&mut self.future).poll(cx)) {
+        let (future, turn) = (Pin::new(&mut self.future), &self.info);
+        match (Running { slot, turn }).poll(turn.method, || future.poll(cx)) {
             Ok(polled) => polled.map(Ok),
             Err(panic) => Poll::Ready(Err(panic)),
         }
@@ -257,14 +236,12 @@ impl TurnCell {
         }
     }
 
-    /// The instance, if there is one and no turn is running.
+    /// Starts to fetch the instance, which a turn is soon to touch.
     #[inline(always)]
-    pub(super) fn at_rest(&mut self) -> Option<AtRest<'_>> {
-        let instance = self.instance.filter(|_| self.is_resting());
-        instance.map(|_| AtRest {
-            cell: self,
-            instance,
-        })
+    pub(super) fn prefetch(&self) {
+        if let Some(instance) = self.instance {
+            prefetch(instance.cast::<u8>().as_ptr());
+        }
     }
 
     #[inline(never)]
@@ -340,59 +317,6 @@ impl TurnCell {
             contain(|| drop(unsafe { Box::from_raw(instance.as_ptr()) }));
         }
         cut_short
-    }
-}
-
-/// A cell on which calls can run one after another, for as long as each returns at once.
-pub(super) struct AtRest<'a> {
-    cell: &'a mut TurnCell,
-    /// A copy that spares the cell's cache line. `None` once a turn has been left unfinished.
-    instance: Option<NonNull<Instance>>,
-}
-
-/// What came of a call's first poll.
-pub(super) enum AtOnce {
-    Returned(Envelope, Parcel),
-    Ended(Box<Ended>),
-    Suspended,
-}
-
-impl AtRest<'_> {
-    /// Starts a call and polls it once. Its value is `Returned` only if `is_final` then agrees.
-    #[inline(always)]
-    pub(super) fn call(
-        &mut self,
-        slot: &Arc<Slot>,
-        info: TurnInfo,
-        start: impl for<'a> FnOnce(Access<'a>, &mut Launch<'a, '_>) -> Option<Parcel>,
-        is_final: impl FnOnce() -> bool,
-    ) -> AtOnce {
-        let instance = self.instance.expect("no turn is running");
-        // SAFETY: no turn is running. The reference goes only into the launch, as `start` takes
-        // any lifetime, and a future that is left there goes into the cell.
-        let access = unsafe { Access::to(instance, info.exclusive) };
-        let waker = waker_ref(slot);
-        let mut launch = Launch::polling(&waker);
-        match as_running(slot, &info, || start(access, &mut launch)) {
-            Ok(Some(value)) if is_final() => AtOnce::Returned(info.end(), value),
-            Ok(Some(value)) => self.keep(info, Ok(Launched::Replied(Reply::Value(value)))),
-            Ok(None) => self.keep(info, Ok(launch.finish())),
-            Err(panic) => self.keep(info, Err(panic)),
-        }
-    }
-
-    #[inline(never)]
-    fn keep(&mut self, info: TurnInfo, launched: Result<Launched<'static>, Error>) -> AtOnce {
-        self.instance = None;
-        let result = match launched {
-            Ok(Launched::Unfinished(future)) => {
-                self.cell.suspend(Turn { future, info });
-                return AtOnce::Suspended;
-            }
-            Ok(Launched::Replied(reply)) => Ok(reply),
-            Err(panic) => Err(panic),
-        };
-        AtOnce::Ended(Box::new(Ended { info, result }))
     }
 }
 

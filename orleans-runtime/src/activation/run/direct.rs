@@ -1,0 +1,113 @@
+//! A turn that its caller runs, on its own thread.
+
+use std::cell::OnceCell;
+use std::mem::ManuallyDrop;
+use std::sync::Arc;
+
+use orleans_core::queue::{Caller, Claim, Deadline, Letters};
+
+use super::Run;
+use super::quick::{is_undisturbed, leave, ready_instance, serve};
+use crate::activation::Activation;
+use crate::activation::running::Described;
+use crate::activation::turn::TurnInfo;
+use crate::dispatch::{Clock, Envelope, Hosted, Ledger, Letter, Sent, Slot, Unsent, recycle};
+
+/// Runs `call` here and now. Unless it returns at once, it goes on as any other call.
+#[inline(always)]
+pub(crate) fn run_directly(
+    hosted: Hosted<'_>,
+    mut claim: Claim<'_, Letter, Activation>,
+    call: &mut Unsent,
+) -> Sent {
+    let (slot, ledger, mut clock) = (hosted.slot, hosted.ledger, Clock::default());
+    let is_in_time = !matches!(call.deadline, Deadline::At(time) if time <= clock.now(ledger));
+    let instance = match ready_instance(hosted, &mut claim) {
+        Some(instance) if is_in_time && is_undisturbed(hosted, &mut clock) => instance,
+        _ => return Sent::Unpolled(run_the_long_way(slot, claim, call)),
+    };
+    let request = call.take_request();
+    let mut turn = DirectTurn {
+        ledger,
+        call,
+        opened: ManuallyDrop::default(),
+    };
+    let served = match serve(hosted, instance, request, &turn, &mut clock) {
+        Ok((_, value)) => Ok(value),
+        Err(unsettled) => {
+            let (info, caller) = turn.take_opened();
+            Err((unsettled.settle(info), caller))
+        }
+    };
+    let (ended, caller) = match served {
+        Ok(value) => {
+            leave(slot, claim);
+            turn.end();
+            return Sent::Returned(value);
+        }
+        Err(unfinished) => unfinished,
+    };
+    ledger.announce(call.deadline);
+    Run::take_over(slot, claim, Letters::default(), ended, 1, 1);
+    Sent::Unpolled(caller)
+}
+
+#[inline(never)]
+fn run_the_long_way(
+    slot: &Arc<Slot>,
+    claim: Claim<'_, Letter, Activation>,
+    call: &mut Unsent,
+) -> Caller<Letter> {
+    let (caller, letter) = call.pack(slot.ledger()).open(call.deadline, None);
+    slot.ledger().announce(call.deadline);
+    let mut letters = Letters::default();
+    letters.push_back(letter);
+    // Hooks are not the caller's to run.
+    let has_no_hook_due = claim.turns.has_instance() && slot.life.requested_stop().is_none();
+    Run::take_over(slot, claim, letters, None, 0, usize::from(has_no_hook_due));
+    caller
+}
+
+/// Its call gets a cell only if the method asks about the call, makes another, or has to wait.
+struct DirectTurn<'a> {
+    ledger: &'a Ledger,
+    call: &'a Unsent,
+    /// Every way out of [`run_directly`] empties it, which the compiler doesn't see.
+    opened: ManuallyDrop<OnceCell<(TurnInfo, Caller<Letter>)>>,
+}
+
+impl DirectTurn<'_> {
+    fn open(&self) -> (TurnInfo, Caller<Letter>) {
+        let cell = self.call.take_cell(self.ledger);
+        let (caller, letter) = cell.open_started(self.call.deadline, None);
+        let info = TurnInfo::of_call(Envelope(letter), self.call.method);
+        (info, caller)
+    }
+
+    fn take_opened(&mut self) -> (TurnInfo, Caller<Letter>) {
+        self.opened.take().unwrap_or_else(|| self.open())
+    }
+
+    /// Ends a turn that has returned.
+    #[inline(always)]
+    fn end(&mut self) {
+        if self.opened.get().is_some() {
+            self.reclaim();
+        } else if let Some(cell) = self.call.cell.take() {
+            recycle(cell);
+        }
+    }
+
+    #[inline(never)]
+    fn reclaim(&mut self) {
+        if let Some((info, caller)) = self.opened.take() {
+            recycle(caller.reclaim(info.end().0));
+        }
+    }
+}
+
+impl Described for DirectTurn<'_> {
+    fn info(&self) -> &TurnInfo {
+        &self.opened.get_or_init(|| self.open()).0
+    }
+}

@@ -1,0 +1,287 @@
+//! The calls that a connection has made for its peer, within that connection's limits.
+
+use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
+
+use futures::FutureExt;
+use orleans_core::Result;
+
+use crate::activation::{Origin, Waiter, contain};
+use crate::call::Headers;
+use crate::cluster::Travel;
+use crate::dispatch::{self, Host, Hub, Ledger, Outgoing, Pending};
+use crate::inspect;
+use crate::interface::{Method, Reply};
+use crate::transport::by_id::ById;
+use crate::transport::limits::overloaded;
+use crate::transport::streams::Sending;
+use crate::transport::waiting::Waiting;
+use crate::transport::wire::{self, Field, ReplyWriter, Request};
+use crate::transport::{Limits, Peer};
+
+pub(super) struct Calls {
+    hub: Arc<Hub>,
+    pub(super) peer: Arc<Peer>,
+    limits: Limits,
+    /// The grain type and method for each index. A name that is unknown here fails only the calls that use it.
+    methods: Vec<Result<(u16, &'static Method)>>,
+    waiting: Waiting<Call>,
+    /// Each call's place in `waiting`, by id.
+    places: ById<usize>,
+    /// The size of the requests in `waiting`.
+    bytes: usize,
+    pub(super) streams: Sending,
+    /// How many of the calls in `waiting` are to methods that stream.
+    streams_asked_for: usize,
+    /// One more than the greatest id that has been taken.
+    pub(super) next_id: u64,
+    /// When the latest bytes came, on the ledger's clock. Time-outs count from then.
+    read_at: u64,
+    /// Whether the peer is told to try another silo, rather than have its calls passed on.
+    redirects: bool,
+    /// For each index, the interface's place among the host's, if it is hosted.
+    interfaces: Vec<Option<u16>>,
+}
+
+struct Call {
+    id: u64,
+    bytes: usize,
+    method: &'static Method,
+    pending: Pending,
+}
+
+impl Calls {
+    pub(super) fn new(hub: Arc<Hub>, peer: Peer, limits: Limits, redirects: bool) -> Self {
+        Self {
+            read_at: hub.ledger.now(),
+            hub,
+            peer: Arc::new(peer),
+            limits,
+            methods: Vec::new(),
+            waiting: Waiting::new(),
+            places: ById::new(),
+            bytes: 0,
+            streams: Sending::new(),
+            streams_asked_for: 0,
+            next_id: 0,
+            redirects,
+            interfaces: Vec::new(),
+        }
+    }
+
+    /// Whether every call has been answered.
+    pub(super) fn is_empty(&self) -> bool {
+        self.places.is_empty()
+    }
+
+    pub(super) fn note_read(&mut self) {
+        self.read_at = self.hub.ledger.now();
+    }
+
+    /// Names the task to wake. Call it before [`Self::next_reply`].
+    pub(super) fn register(&self, task: &Waker) {
+        self.waiting.register(task);
+    }
+
+    /// Forgets a call that has been answered, and gives its id, its method and its reply.
+    #[inline(always)]
+    pub(super) fn next_reply(&mut self) -> Option<(u64, &'static Method, Reply)> {
+        loop {
+            let place = self.waiting.next_woken()?;
+            if let Some((call, waker)) = self.waiting.get(place)
+                && let Poll::Ready(reply) = call.pending.poll_unpin(&mut Context::from_waker(waker))
+            {
+                let (id, method) = (call.id, call.method);
+                self.forget(id);
+                return Some((id, method, reply));
+            }
+        }
+    }
+
+    pub(super) fn define(&mut self, index: usize, interface: &str, method: &str) -> Result<()> {
+        let host = host(&self.hub);
+        let meaning = match host.find(interface) {
+            Some(hosted) => (hosted.interface.method(method)).map(|it| (hosted.index, it)),
+            None if interface == inspect::INTERFACE.name => {
+                (inspect::INTERFACE.method(method)).map(|it| (inspect::NO_GRAIN_TYPE, it))
+            }
+            None => Err(host.unknown_interface(interface)),
+        };
+        let hosted = host.find(interface).map(|hosted| hosted.index);
+        if index == self.methods.len() {
+            self.methods.push(meaning);
+            self.interfaces.push(hosted);
+        } else {
+            let out_of_turn = || wire::violation("a method's index is defined out of turn");
+            *self.methods.get_mut(index).ok_or_else(out_of_turn)? = meaning;
+            self.interfaces[index] = hosted;
+        }
+        Ok(())
+    }
+
+    /// Makes the call, or writes its refusal to `out`. It fails only if the protocol is broken.
+    pub(super) fn take(
+        &mut self,
+        request: &Request<'_>,
+        bytes: usize,
+        out: &mut Vec<u8>,
+    ) -> Result<()> {
+        if !(self.next_id..u64::MAX).contains(&request.id) {
+            return Err(wire::violation("request ids must rise"));
+        }
+        let undefined = || wire::violation("a request's method is not defined");
+        let meaning = self.methods.get(request.method).ok_or_else(undefined)?;
+        self.next_id = request.id + 1;
+        let made = match meaning {
+            &Ok((grain_type, method)) => self.make(request, bytes, grain_type, method),
+            Err(unknown) => Err(unknown.clone()),
+        };
+        match made {
+            Ok(()) => {}
+            // The owner may have a version that understands it.
+            Err(_) if self.is_elsewhere(request) => ReplyWriter::new(out, request.id).redirect(),
+            Err(error) => ReplyWriter::new(out, request.id).failure(&error),
+        }
+        Ok(())
+    }
+
+    pub(super) fn is_in_cluster(&self) -> bool {
+        let cluster = self
+            .hub
+            .host
+            .as_ref()
+            .and_then(|host| host.cluster.as_ref());
+        cluster.is_some_and(|cluster| cluster.identity().is_some())
+    }
+
+    #[cold]
+    fn is_elsewhere(&self, request: &Request<'_>) -> bool {
+        let host = host(&self.hub);
+        let hosted = self.interfaces[request.method].map(|index| &host.types[usize::from(index)]);
+        let cluster = host
+            .cluster
+            .as_ref()
+            .filter(|_| self.redirects && self.is_in_cluster());
+        cluster.is_some_and(|cluster| cluster.is_elsewhere(hosted, request.key))
+    }
+
+    fn make(
+        &mut self,
+        request: &Request<'_>,
+        bytes: usize,
+        grain_type: u16,
+        method: &'static Method,
+    ) -> Result<()> {
+        self.check_room()?;
+        let most_streams = self.limits.max_streams_per_connection;
+        if method.streams
+            && !request.one_way
+            && self.streams.len() + self.streams_asked_for >= most_streams
+        {
+            return Err(overloaded("max_streams_per_connection", most_streams));
+        }
+        let (message, limit) = (request.arguments, self.limits.max_message);
+        if message.len() > limit {
+            return Err(wire::too_large("a message", message.len(), limit));
+        }
+        let slot = match host(&self.hub).types.get(usize::from(grain_type)) {
+            Some(grain_type) => grain_type.slot(&self.hub, request.key.as_bytes(), 0),
+            None => self.hub.slot(&inspect::INTERFACE, b""),
+        };
+        // The key of an active grain has passed this already.
+        if !slot.life.is_active() {
+            (slot.interface().check_key)(request.key)?;
+        }
+        let mut headers = Headers::default();
+        let mut travel = Travel::default();
+        travel.may_redirect = self.redirects;
+        // A call that may be passed on must not reach its owner as if this silo had made it.
+        let may_be_passed_on =
+            self.hub.router.get().is_some() && (request.one_way || !self.redirects);
+        let mut peer =
+            (may_be_passed_on || !self.hub.filters.is_empty()).then(|| self.peer.clone());
+        let mut waiter = None;
+        for field in request.fields() {
+            match field {
+                Field::Header { name, value } => headers.set(name.to_owned(), value.to_owned())?,
+                _ if !self.peer.is_silo() => {}
+                Field::Urgent => travel.is_urgent = true,
+                Field::OnBehalfOf {
+                    addr,
+                    is_silo,
+                    certificate,
+                } => {
+                    peer = Some(Arc::new(Peer::vouched_for(addr, is_silo, certificate)?));
+                }
+                Field::Origin { silo, call, grains }
+                    if !request.one_way && self.hub.router.get().is_some() =>
+                {
+                    let origin = Origin { silo, call, grains };
+                    // The handoff may have begun after the chain left this grain.
+                    travel.is_urgent |= slot.is_leaving() && origin.may_hold(&slot);
+                    waiter = Some(Arc::new(Waiter::Elsewhere(origin)));
+                }
+                Field::Origin { .. } | Field::Unknown => {}
+            }
+        }
+        let arguments = (method.arguments.decode)(message);
+        let outgoing = Outgoing {
+            request: dispatch::Request {
+                method,
+                arguments: arguments.map_err(|error| error.context("the arguments"))?,
+                one_way: request.one_way,
+            },
+            headers,
+            deadline: Ledger::deadline_from(self.read_at, request.timeout),
+            waiter,
+            peer,
+            travel,
+        };
+        let place = self.waiting.insert_with(|waker| Call {
+            id: request.id,
+            bytes,
+            method,
+            pending: slot.call(outgoing, Some(waker)),
+        });
+        self.places.insert(request.id, place);
+        self.bytes += bytes;
+        self.streams_asked_for += usize::from(method.streams);
+        Ok(())
+    }
+
+    pub(super) fn check_room(&self) -> Result<()> {
+        let (calls, bytes) = (
+            self.limits.max_calls_per_connection,
+            self.limits.max_bytes_per_connection,
+        );
+        if self.places.len() >= calls {
+            Err(overloaded("max_calls_per_connection", calls))
+        } else if self.bytes >= bytes {
+            Err(overloaded("max_bytes_per_connection", bytes))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Lets go of a call, which cancels it if it is unanswered.
+    pub(super) fn forget(&mut self, id: u64) {
+        let place = self.places.remove(id);
+        if let Some(call) = place.and_then(|place| self.waiting.remove(place)) {
+            self.bytes -= call.bytes;
+            self.streams_asked_for -= usize::from(call.method.streams);
+            // A reply that has come meanwhile goes with it.
+            contain(|| drop(call));
+        }
+    }
+
+    /// Gives back what a burst took.
+    pub(super) fn shrink(&mut self) {
+        self.places.shrink();
+        self.waiting.shrink();
+        self.streams.shrink();
+    }
+}
+
+pub(super) fn host(hub: &Hub) -> &Host {
+    hub.host.as_ref().expect("only a silo listens")
+}
