@@ -9,6 +9,7 @@ pub mod cli;
 mod cluster;
 mod compare;
 mod counts;
+mod database;
 mod fanout;
 pub mod flag;
 mod hog;

@@ -10,12 +10,12 @@ use orleans::{Client, ClientBuilder, GrainRef};
 use tokio::runtime::Runtime;
 use tokio::sync::mpsc;
 
-use super::Args;
-use super::database::{self, Database};
 use super::fleet::Fleet;
 use super::grains::CounterRef;
 use super::history::{Call, Event, History, Time, now};
 use super::traffic::Traffic;
+use super::{Args, store};
+use crate::database::Database;
 use crate::load;
 
 const TICK: Duration = Duration::from_millis(10);
@@ -42,7 +42,7 @@ impl<'a> Agent<'a> {
     pub(super) fn new(args: &'a Args, database: &'a Database) -> Result<Self> {
         let runtime = load::runtime(args.workers)?;
         let fleet = Fleet::new(database.url())?;
-        let store = runtime.block_on(database::open(&database.url(), &fleet.cluster))?;
+        let store = runtime.block_on(store::open(&database.url(), &fleet.cluster))?;
         let (traffic, calls) = Traffic::new(args);
         Ok(Self {
             args,
@@ -226,7 +226,7 @@ impl<'a> Agent<'a> {
             self.history.calls.push(call);
         }
         let keys = BTreeSet::from_iter(self.history.calls.iter().map(|call| call.key));
-        let counts = database::counts(&*self.store, Vec::from_iter(keys));
+        let counts = store::counts(&*self.store, Vec::from_iter(keys));
         self.history.stored = self.runtime.block_on(counts)?;
         Ok(self.history)
     }

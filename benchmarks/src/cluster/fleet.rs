@@ -15,7 +15,7 @@ use super::late_writes::Lateness;
 use super::proxy::Proxy;
 use super::scenario::{Scenario, VICTIM};
 use super::silo::{self, Orders};
-use super::{Args, database};
+use super::{Args, store};
 use crate::usage::kilobytes_field;
 
 /// Small enough for an overload to fill within seconds.
@@ -85,7 +85,7 @@ impl Fleet {
             Scenario::DatabasePartition | Scenario::DatabaseOutage
                 if args.scenario == Scenario::DatabasePartition || args.store.is_some() =>
             {
-                let (before, server, after) = database::split_at_server(&self.store)?;
+                let (before, server, after) = store::split_at_server(&self.store)?;
                 let proxy = proxy.insert(Proxy::open().await?);
                 proxy.lead_to(server);
                 store = format!("{before}{}{after}", proxy.address);

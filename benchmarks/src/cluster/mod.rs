@@ -3,7 +3,6 @@
 
 mod agent;
 mod check;
-mod database;
 mod findings;
 mod fleet;
 mod grains;
@@ -14,6 +13,7 @@ mod proxy;
 mod scenario;
 pub(crate) mod silo;
 mod soak;
+mod store;
 mod traffic;
 
 use std::process::ExitCode;
@@ -22,8 +22,8 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 
 use self::agent::Agent;
-use self::database::Database;
 use self::scenario::Scenario;
+use crate::database::Database;
 use crate::flag;
 use crate::report::Output;
 

@@ -9,13 +9,13 @@ use clap::ValueEnum;
 use futures::future::join_all;
 
 use super::agent::Agent;
-use super::database::Database;
 use super::fleet::Process;
 use super::history::now;
 use super::journal::Deed;
 use super::proxy::Cut;
 use super::soak;
 use super::traffic::{OVERLOAD_HOLD, Request};
+use crate::database::Database;
 
 /// The silo that faults befall. It is the one whose address the client was given.
 pub(super) const VICTIM: usize = 0;

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::grains::{CounterGrain, RelayGrain, Witness};
 use super::journal::Journal;
 use super::late_writes::{LateWrites, Lateness};
-use super::{database, soak};
+use super::{soak, store};
 use crate::load;
 
 /// Holds the silo's [`Orders`], as JSON.
@@ -51,7 +51,7 @@ pub(crate) fn serve(orders: &str) -> Result<ExitCode> {
     };
     // The store's first connection lives on the runtime that opened it.
     let runtime = load::runtime(1)?;
-    let store = runtime.block_on(database::open(&orders.store, &orders.cluster))?;
+    let store = runtime.block_on(store::open(&orders.store, &orders.cluster))?;
     let store = LateWrites {
         store,
         lateness,

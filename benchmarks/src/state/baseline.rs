@@ -6,7 +6,7 @@ use rusqlite::Connection;
 use tokio_postgres::{Client, NoTls, Statement};
 
 use super::Args;
-use super::database::Database;
+use crate::database::Database;
 use crate::load::{self, Caller, Load, Pace};
 
 const UPSERT: &str = "INSERT INTO baseline VALUES ($1, $2)
@@ -20,7 +20,7 @@ pub(super) fn load(database: &Database, args: &Args) -> Result<Load> {
         value: vec![0; args.bytes],
     };
     Ok(match database {
-        Database::Sqlite(folder) => {
+        Database::File(folder) => {
             let db = Connection::open(folder.path().join("baseline.db"))?;
             db.execute_batch(
                 "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
@@ -28,9 +28,9 @@ pub(super) fn load(database: &Database, args: &Args) -> Result<Load> {
             )?;
             Load::new(runtime, vec![Sqlite { db, rows }], Pace::Closed)
         }
-        Database::Postgres(server) => {
+        Database::Throwaway(_) | Database::Given(_) => {
             let caller = runtime.block_on(async {
-                let (client, connection) = tokio_postgres::connect(server.url(), NoTls).await?;
+                let (client, connection) = tokio_postgres::connect(&database.url(), NoTls).await?;
                 tokio::spawn(connection);
                 let create = "CREATE TABLE baseline (key bigint PRIMARY KEY, value bytea)";
                 client.batch_execute(create).await?;

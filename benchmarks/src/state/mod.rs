@@ -1,7 +1,6 @@
 //! `state`: the rate of durable writes, and the cost of a million reminders, on real databases.
 
 mod baseline;
-mod database;
 pub mod reminders;
 mod writes;
 
@@ -10,7 +9,7 @@ use std::time::Duration;
 use anyhow::Result;
 use serde_json::json;
 
-use self::database::{Database, Kind};
+use crate::database::Database;
 use crate::report::{Output, Report};
 use crate::silo::SiloFlags;
 use crate::{flag, rounds};
@@ -50,6 +49,12 @@ pub struct Args {
     output: Output,
 }
 
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+enum Kind {
+    Sqlite,
+    Postgres,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 enum Workload {
     Writes,
@@ -61,7 +66,11 @@ pub fn run(args: &Args) -> Result<()> {
     let mut report = Report::new("State and reminders");
     let mut databases = Vec::new();
     for &kind in &args.store {
-        match Database::create(kind)? {
+        let database = match kind {
+            Kind::Sqlite => Some(Database::sqlite()?),
+            Kind::Postgres => Database::postgres(),
+        };
+        match database {
             Some(database) => databases.push(database),
             None => report.note("PostgreSQL is not installed, and was skipped."),
         }

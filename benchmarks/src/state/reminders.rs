@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
 
 use super::Args;
-use super::database::Database;
+use crate::database::Database;
 use crate::latency::Latencies;
 use crate::progress::Progress;
 use crate::report::{Report, Table, figure};

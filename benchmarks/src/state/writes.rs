@@ -3,8 +3,8 @@
 use bytes::Bytes;
 use orleans::prelude::*;
 
-use super::database::Database;
 use super::{Args, baseline};
+use crate::database::Database;
 use crate::load::{Caller, Load, Pace};
 use crate::report::Report;
 use crate::rounds::{self, Series};

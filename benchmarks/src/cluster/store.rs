@@ -1,62 +1,16 @@
-//! The database that the silos share.
+//! The benchmark's own ways into the store that the silos share.
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use orleans::GrainRef;
 use orleans::store::{RecordKey, Store};
 use orleans_core::codec;
-use orleans_postgres::{PostgresStore, Throwaway};
+use orleans_postgres::PostgresStore;
 use orleans_sqlite::SqliteStore;
-use tempfile::TempDir;
 
 use super::grains::{CounterRef, STATE};
-
-pub(super) enum Database {
-    Given(String),
-    Throwaway(Throwaway),
-    File(TempDir),
-}
-
-fn is_postgres(url: &str) -> bool {
-    url.starts_with("postgres://") || url.starts_with("postgresql://")
-}
-
-impl Database {
-    pub(super) fn choose(given: Option<&str>) -> Result<Self> {
-        if let Some(url) = given {
-            ensure!(
-                is_postgres(url) || url.starts_with("sqlite://"),
-                "--store must be `sqlite://PATH` or `postgres://...`, which processes can share"
-            );
-            return Ok(Self::Given(url.to_owned()));
-        }
-        Ok(match Throwaway::private() {
-            Some(server) => Self::Throwaway(server),
-            None => Self::File(tempfile::tempdir().context("cannot make a temporary directory")?),
-        })
-    }
-
-    pub(super) fn url(&self) -> String {
-        match self {
-            Self::Given(url) => url.clone(),
-            Self::Throwaway(server) => server.url().to_owned(),
-            Self::File(folder) => format!("sqlite://{}/cluster.db", folder.path().display()),
-        }
-    }
-
-    pub(super) fn is_postgres(&self) -> bool {
-        is_postgres(&self.url())
-    }
-
-    pub(super) fn name(&self) -> &'static str {
-        if self.is_postgres() {
-            "postgres"
-        } else {
-            "sqlite"
-        }
-    }
-}
+use crate::database::is_postgres;
 
 /// A PostgreSQL URL in three parts, of which the second is `host:port`.
 pub(super) fn split_at_server(url: &str) -> Result<(&str, String, &str)> {

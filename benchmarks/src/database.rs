@@ -1,0 +1,60 @@
+//! The database of one run.
+
+use anyhow::{Context, Result, ensure};
+use orleans_postgres::Throwaway;
+use tempfile::TempDir;
+
+pub(crate) enum Database {
+    /// The user's own, which outlives the run.
+    Given(String),
+    Throwaway(Throwaway),
+    File(TempDir),
+}
+
+pub(crate) fn is_postgres(url: &str) -> bool {
+    url.starts_with("postgres://") || url.starts_with("postgresql://")
+}
+
+impl Database {
+    /// The one that is `given`, or else the best that this machine can make.
+    pub(crate) fn choose(given: Option<&str>) -> Result<Self> {
+        let Some(url) = given else {
+            return Self::postgres().map_or_else(Self::sqlite, Ok);
+        };
+        ensure!(
+            is_postgres(url) || url.starts_with("sqlite://"),
+            "--store must be `sqlite://PATH` or `postgres://...`, which processes can share"
+        );
+        Ok(Self::Given(url.to_owned()))
+    }
+
+    /// Gives `None` if PostgreSQL is not installed.
+    pub(crate) fn postgres() -> Option<Self> {
+        Throwaway::private().map(Self::Throwaway)
+    }
+
+    pub(crate) fn sqlite() -> Result<Self> {
+        let folder = tempfile::tempdir().context("cannot make a temporary directory")?;
+        Ok(Self::File(folder))
+    }
+
+    pub(crate) fn url(&self) -> String {
+        match self {
+            Self::Given(url) => url.clone(),
+            Self::Throwaway(server) => server.url().to_owned(),
+            Self::File(folder) => format!("sqlite://{}/bench.db", folder.path().display()),
+        }
+    }
+
+    pub(crate) fn is_postgres(&self) -> bool {
+        is_postgres(&self.url())
+    }
+
+    pub(crate) fn name(&self) -> &'static str {
+        if self.is_postgres() {
+            "postgres"
+        } else {
+            "sqlite"
+        }
+    }
+}
