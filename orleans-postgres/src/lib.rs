@@ -23,9 +23,8 @@ use orleans_core::store::{
     Renewal, ShardEpoch, ShardRecord, StateRecord, StateReload, StateWrite, Store, Verdict, limits,
 };
 
-use crate::membership::{encode, incarnation};
-use crate::pool::{Pool, column, number, only};
-use crate::records::{ReminderOrder, committed};
+use crate::pool::Pool;
+use crate::records::ReminderOrder;
 #[cfg(all(feature = "_throwaway", unix))]
 #[doc(hidden)]
 pub use crate::throwaway::Throwaway;
@@ -85,17 +84,7 @@ impl fmt::Debug for PostgresStore {
 #[async_trait]
 impl Store for PostgresStore {
     async fn shard_count(&self, proposed: u32) -> Result<u32> {
-        limits::check_shard_count(proposed)?;
-        // Once it is set this takes no lock, so a frozen claim can't keep a silo from starting.
-        let fix =
-            "UPDATE orleans_clusters SET shard_count = $2 WHERE id = $1 AND shard_count IS NULL";
-        self.membership
-            .write(fix, &[&self.cluster, &i64::from(proposed)])
-            .await?;
-        let get = "SELECT shard_count FROM orleans_clusters WHERE id = $1";
-        let rows = self.membership.read(get, &[&self.cluster]).await;
-        rows.and_then(|rows| number(only(&rows)?, 0))
-            .map_err(committed)
+        self.fix_shard_count(proposed).await
     }
 
     async fn join(&self, member: &Member) -> Result<()> {
@@ -103,55 +92,19 @@ impl Store for PostgresStore {
     }
 
     async fn renew(&self, id: IncarnationId) -> Result<Renewal> {
-        let sql = "UPDATE orleans_silos SET renewals = renewals + 1
-                   WHERE cluster = $1 AND id = $2 AND ended_at IS NULL RETURNING orleans_timeline()";
-        Ok(
-            match self
-                .lease
-                .write(sql, &[&self.cluster, &encode(id)])
-                .await?
-                .first()
-            {
-                Some(row) => Renewal::Renewed {
-                    timeline: number(row, 0).map_err(committed)?,
-                },
-                None => Renewal::Evicted,
-            },
-        )
+        self.count_renewal(id).await
     }
 
     async fn drain(&self, id: IncarnationId) -> Result<()> {
-        let sql = "UPDATE orleans_silos SET draining = true WHERE cluster = $1 AND id = $2";
-        self.membership
-            .write(sql, &[&self.cluster, &encode(id)])
-            .await
-            .map(drop)
+        self.mark_draining(id).await
     }
 
     async fn leave(&self, id: IncarnationId) -> Result<()> {
-        let sql = "UPDATE orleans_silos SET ended_at = now() WHERE cluster = $1 AND id = $2 AND ended_at IS NULL";
-        self.membership
-            .write(sql, &[&self.cluster, &encode(id)])
-            .await
-            .map(drop)
+        self.end(id).await
     }
 
     async fn evict(&self, id: IncarnationId, renewals: u64) -> Result<bool> {
-        // It updates the row either way, so that the answer is from after any renewal it waited for.
-        let sql = "UPDATE orleans_silos SET ended_at = CASE WHEN renewals = $3 THEN now() END
-                   WHERE cluster = $1 AND id = $2 AND ended_at IS NULL RETURNING ended_at IS NOT NULL";
-        let rows = self
-            .membership
-            .write(sql, &[&self.cluster, &encode(id), &renewals.cast_signed()])
-            .await?;
-        let dead = rows
-            .first()
-            .map_or(Ok(true), |row| column(row, 0))
-            .map_err(committed)?;
-        if dead {
-            self.end_dead_backends().await;
-        }
-        Ok(dead)
+        self.end_if_silent(id, renewals).await
     }
 
     async fn poll(&self, since: Cursor) -> Result<ClusterView> {
@@ -159,41 +112,11 @@ impl Store for PostgresStore {
     }
 
     async fn claim(&self, owner: IncarnationId, shards: &[ShardEpoch]) -> Result<Vec<ShardRecord>> {
-        let rows = self
-            .hand_over(
-                "SELECT * FROM orleans_claim($1, $2, $3, $4, $5)",
-                owner,
-                shards,
-            )
-            .await?;
-        let record = |(seen, row): (&ShardEpoch, _)| {
-            Ok(ShardRecord::new(
-                seen.interface.clone(),
-                seen.shard,
-                incarnation(row, 0)?,
-                number(row, 1)?,
-            ))
-        };
-        let records: Vec<_> = shards
-            .iter()
-            .zip(&rows)
-            .map(record)
-            .collect::<Result<_>>()
-            .map_err(committed)?;
-        if records
-            .iter()
-            .zip(shards)
-            .any(|(row, seen)| row.epoch == seen.epoch)
-        {
-            self.end_dead_backends().await;
-        }
-        Ok(records)
+        self.take(owner, shards).await
     }
 
     async fn release(&self, owner: IncarnationId, shards: &[ShardEpoch]) -> Result<()> {
-        self.hand_over("SELECT orleans_release($1, $2, $3, $4, $5)", owner, shards)
-            .await
-            .map(drop)
+        self.give_up(owner, shards).await
     }
 
     async fn load_states(&self, keys: &[RecordKey]) -> Vec<Result<StateRecord>> {

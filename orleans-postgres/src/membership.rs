@@ -1,16 +1,16 @@
-//! The statements on silos and shards that take more than a line.
+//! The statements on clusters, silos and shards.
 
 use std::time::Duration;
 
 use orleans_core::Result;
 use orleans_core::store::{
-    ClusterView, Cursor, Hosted, IncarnationId, Member, ShardEpoch, ShardRecord,
+    ClusterView, Cursor, Hosted, IncarnationId, Member, Renewal, ShardEpoch, ShardRecord, limits,
 };
 use tokio_postgres::Row;
 
 use crate::PostgresStore;
 use crate::batch::array;
-use crate::pool::{Parameters, column, failure, narrow, number, only};
+use crate::pool::{Parameters, column, committed, failure, narrow, number, only};
 
 /// The rows of the dead are kept only until nothing that they sent can still be on its way.
 const JOIN: &str = "
@@ -20,6 +20,18 @@ const JOIN: &str = "
         DELETE FROM orleans_handles WHERE handle IN (
             SELECT handle FROM orleans_handles WHERE used_at < now() - interval '1 day' FOR UPDATE SKIP LOCKED))
     INSERT INTO orleans_silos VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT DO NOTHING";
+
+const RENEW: &str = "
+    UPDATE orleans_silos SET renewals = renewals + 1
+    WHERE cluster = $1 AND id = $2 AND ended_at IS NULL RETURNING orleans_timeline()";
+
+const LEAVE: &str = "
+    UPDATE orleans_silos SET ended_at = now() WHERE cluster = $1 AND id = $2 AND ended_at IS NULL";
+
+/// It updates the row either way, so that the answer is from after any renewal it waited for.
+const EVICT: &str = "
+    UPDATE orleans_silos SET ended_at = CASE WHEN renewals = $3 THEN now() END
+    WHERE cluster = $1 AND id = $2 AND ended_at IS NULL RETURNING ended_at IS NOT NULL";
 
 /// One statement, for one snapshot: a row for the cursor, then the members, then the shards.
 const POLL: &str = "
@@ -45,7 +57,7 @@ pub(crate) fn encode(id: IncarnationId) -> [u8; 16] {
     id.as_u128().to_be_bytes()
 }
 
-pub(crate) fn incarnation(row: &Row, index: usize) -> Result<Option<IncarnationId>> {
+fn incarnation(row: &Row, index: usize) -> Result<Option<IncarnationId>> {
     let Some(bytes) = column::<Option<&[u8]>>(row, index)? else {
         return Ok(None);
     };
@@ -56,6 +68,19 @@ pub(crate) fn incarnation(row: &Row, index: usize) -> Result<Option<IncarnationI
 }
 
 impl PostgresStore {
+    pub(crate) async fn fix_shard_count(&self, proposed: u32) -> Result<u32> {
+        limits::check_shard_count(proposed)?;
+        // Once it is set this takes no lock, so a frozen claim can't keep a silo from starting.
+        let fix =
+            "UPDATE orleans_clusters SET shard_count = $2 WHERE id = $1 AND shard_count IS NULL";
+        let parameters: &Parameters<'_> = &[&self.cluster, &i64::from(proposed)];
+        self.membership.write(fix, parameters).await?;
+        let get = "SELECT shard_count FROM orleans_clusters WHERE id = $1";
+        let rows = self.membership.read(get, &[&self.cluster]).await;
+        let count = rows.and_then(|rows| number(only(&rows)?, 0));
+        count.map_err(committed)
+    }
+
     pub(crate) async fn add(&self, member: &Member) -> Result<()> {
         member.check()?;
         let hosted: Vec<_> = member.interfaces.iter().collect();
@@ -70,6 +95,38 @@ impl PostgresStore {
             &self.handle,
         ];
         self.membership.write(JOIN, parameters).await.map(drop)
+    }
+
+    pub(crate) async fn count_renewal(&self, id: IncarnationId) -> Result<Renewal> {
+        let parameters: &Parameters<'_> = &[&self.cluster, &encode(id)];
+        let rows = self.lease.write(RENEW, parameters).await?;
+        let Some(row) = rows.first() else {
+            return Ok(Renewal::Evicted);
+        };
+        let timeline = number(row, 0).map_err(committed)?;
+        Ok(Renewal::Renewed { timeline })
+    }
+
+    pub(crate) async fn mark_draining(&self, id: IncarnationId) -> Result<()> {
+        let sql = "UPDATE orleans_silos SET draining = true WHERE cluster = $1 AND id = $2";
+        let parameters: &Parameters<'_> = &[&self.cluster, &encode(id)];
+        self.membership.write(sql, parameters).await.map(drop)
+    }
+
+    pub(crate) async fn end(&self, id: IncarnationId) -> Result<()> {
+        let parameters: &Parameters<'_> = &[&self.cluster, &encode(id)];
+        self.membership.write(LEAVE, parameters).await.map(drop)
+    }
+
+    pub(crate) async fn end_if_silent(&self, id: IncarnationId, renewals: u64) -> Result<bool> {
+        let parameters: &Parameters<'_> = &[&self.cluster, &encode(id), &renewals.cast_signed()];
+        let rows = self.membership.write(EVICT, parameters).await?;
+        let is_dead = rows.first().map_or(Ok(true), |row| column(row, 0));
+        let is_dead = is_dead.map_err(committed)?;
+        if is_dead {
+            self.end_dead_backends().await;
+        }
+        Ok(is_dead)
     }
 
     pub(crate) async fn view(&self, since: Cursor) -> Result<ClusterView> {
@@ -103,8 +160,35 @@ impl PostgresStore {
         ))
     }
 
+    pub(crate) async fn take(
+        &self,
+        owner: IncarnationId,
+        shards: &[ShardEpoch],
+    ) -> Result<Vec<ShardRecord>> {
+        let sql = "SELECT * FROM orleans_claim($1, $2, $3, $4, $5)";
+        let rows = self.hand_over(sql, owner, shards).await?;
+        let record = |(seen, row): (&ShardEpoch, _)| {
+            let (interface, shard) = (seen.interface.clone(), seen.shard);
+            let (owner, epoch) = (incarnation(row, 0)?, number(row, 1)?);
+            Ok(ShardRecord::new(interface, shard, owner, epoch))
+        };
+        let records: Result<Vec<_>> = shards.iter().zip(&rows).map(record).collect();
+        let records = records.map_err(committed)?;
+        let mut pairs = records.iter().zip(shards);
+        // A row that did not change may have been passed over for a dead silo's lock.
+        if pairs.any(|(row, seen)| row.epoch == seen.epoch) {
+            self.end_dead_backends().await;
+        }
+        Ok(records)
+    }
+
+    pub(crate) async fn give_up(&self, owner: IncarnationId, shards: &[ShardEpoch]) -> Result<()> {
+        let sql = "SELECT orleans_release($1, $2, $3, $4, $5)";
+        self.hand_over(sql, owner, shards).await.map(drop)
+    }
+
     /// Runs `sql`, which calls the schema's function that claims or the one that releases.
-    pub(crate) async fn hand_over(
+    async fn hand_over(
         &self,
         sql: &str,
         owner: IncarnationId,
@@ -126,7 +210,7 @@ impl PostgresStore {
         answer
     }
 
-    pub(crate) async fn end_dead_backends(&self) {
+    async fn end_dead_backends(&self) {
         if let Err(error) = self.membership.write(END_BACKENDS, &[&self.cluster]).await {
             tracing::warn!(%error, "can't end the connections of dead silos");
         }

@@ -145,6 +145,11 @@ pub(crate) fn failure(cause: impl Display) -> Error {
     )
 }
 
+/// For an answer that can't be read, though its statement committed.
+pub(crate) fn committed(error: Error) -> Error {
+    error.with_outcome(Outcome::Unknown)
+}
+
 pub(crate) fn only(rows: &[Row]) -> Result<&Row> {
     rows.first()
         .ok_or_else(|| failure("a row of the store's own tables is missing"))

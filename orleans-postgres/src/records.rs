@@ -6,13 +6,13 @@ use orleans_core::store::{
     DueQuery, Fence, RecordKey, ReminderChange, ReminderRecord, ReminderWrite, StateRecord,
     StateReload, StateValue, StateWrite, Verdict,
 };
-use orleans_core::{Error, Outcome, Result};
+use orleans_core::{Outcome, Result};
 use tokio_postgres::Row;
 
 use crate::PostgresStore;
 use crate::batch::{Batch, Shape, array};
 use crate::membership::encode;
-use crate::pool::{Parameters, column, number};
+use crate::pool::{Parameters, column, committed, number};
 
 /// Begins a statement with `input`, the rows, and `held`, those whose fence holds. `FOR SHARE` is
 /// what keeps a claim from committing before this does; reading the epoch would not.
@@ -291,11 +291,6 @@ fn shape(key: &RecordKey, fence: Fence, bytes: usize) -> Shape<'_> {
         shard: fence.shard,
         bytes,
     }
-}
-
-/// For an answer that can't be read, though its statement committed.
-pub(crate) fn committed(error: Error) -> Error {
-    error.with_outcome(Outcome::Unknown)
 }
 
 fn verdict<T>(row: &Row, output: impl FnOnce() -> Result<T>) -> Result<Verdict<T>> {
