@@ -94,6 +94,14 @@ const SETTLE: &str = "
     INSERT INTO orleans_handles AS h VALUES ($1, $2, now())
     ON CONFLICT (handle) DO UPDATE SET batch = greatest(h.batch, $2), used_at = now()";
 
+/// `IS TRUE` keeps the shards a hashed filter on the ordered scan, and not a join.
+const DUE: &str = "
+    SELECT key, name, shard, generation, due, schedule FROM orleans_reminders
+    WHERE cluster = $1 AND interface = $2 AND shard >= 0
+      AND (due, key, name) >= ($3, $4, $5) AND due < $6
+      AND (shard IN (SELECT unnest($7::bigint[]))) IS TRUE
+    ORDER BY due, key, name LIMIT $8";
+
 /// Numbers a handle's batches of reminders.
 #[derive(Default)]
 pub(crate) struct ReminderOrder {
@@ -251,37 +259,37 @@ impl PostgresStore {
         RecordKey::new(interface, key, "").check()?;
         let sql = "SELECT key, name, shard, generation, due, schedule FROM orleans_reminders
                    WHERE cluster = $1 AND interface = $2 AND key = $3 ORDER BY name";
-        reminders(
-            interface,
-            &self
-                .records
-                .read(sql, &[&self.cluster, &interface, &key.as_bytes()])
-                .await?,
-        )
+        let parameters: &Parameters<'_> = &[&self.cluster, &interface, &key.as_bytes()];
+        reminders(interface, &self.records.read(sql, parameters).await?)
     }
 
     pub(crate) async fn due(&self, query: &DueQuery) -> Result<Vec<ReminderRecord>> {
         query.check()?;
-        // `IS TRUE` keeps the shards a hashed filter on the ordered scan, and not a join.
-        let sql = "SELECT key, name, shard, generation, due, schedule FROM orleans_reminders
-                   WHERE cluster = $1 AND interface = $2 AND shard >= 0
-                     AND (due, key, name) >= ($3, $4, $5) AND due < $6
-                     AND (shard IN (SELECT unnest($7::bigint[]))) IS TRUE
-                   ORDER BY due, key, name LIMIT $8";
-        let (interface, (due, key, name)) = (&*query.interface, query.start());
         let shards: Vec<_> = query.shards.iter().map(|&shard| i64::from(shard)).collect();
-        let limit = query.limit as i64;
-        let parameters: &Parameters<'_> = &[
-            &self.cluster,
-            &interface,
-            &due,
-            &key,
-            &name,
-            &query.before,
-            &shards,
-            &limit,
-        ];
-        reminders(interface, &self.records.read(sql, parameters).await?)
+        let (interface, (mut due, key, name)) = (&*query.interface, query.start());
+        let (mut key, mut name, mut page) = (key.to_vec(), name.to_vec(), Vec::new());
+        // A short page says that there is no more, so rows that were skipped are made up for.
+        loop {
+            let wanted = query.limit - page.len();
+            let parameters: &Parameters<'_> = &[
+                &self.cluster,
+                &interface,
+                &due,
+                &key,
+                &name,
+                &query.before,
+                &shards,
+                &(wanted as i64),
+            ];
+            let rows = self.records.read(DUE, parameters).await?;
+            page.extend(reminders(interface, &rows)?);
+            let may_have_more = rows.len() == wanted && page.len() < query.limit;
+            let Some(last) = rows.last().filter(|_| may_have_more) else {
+                return Ok(page);
+            };
+            (due, key, name) = (column(last, 4)?, column(last, 0)?, column(last, 1)?);
+            name.push(0);
+        }
     }
 }
 
@@ -309,20 +317,26 @@ fn state(row: &Row) -> Result<StateRecord> {
     Ok(StateRecord::new(number(row, 0)?, value))
 }
 
+/// Leaves out rows that no grain can have written, which must not hold up the others.
 fn reminders(interface: &str, rows: &[Row]) -> Result<Vec<ReminderRecord>> {
     let interface = std::sync::Arc::<str>::from(interface);
-    let reminder = |row| {
-        // Only an edit by hand makes these other than UTF-8, and that must not hold up the page.
-        let text = |index| column(row, index).map(String::from_utf8_lossy);
-        let key = RecordKey::new(interface.clone(), text(0)?, text(1)?);
-        let generation = column::<i64>(row, 3)?.cast_unsigned();
-        Ok(ReminderRecord::new(
-            key,
+    let mut found = Vec::with_capacity(rows.len());
+    for row in rows {
+        let text = |index| column(row, index).map(str::from_utf8);
+        let (Ok(key), Ok(name)) = (text(0)?, text(1)?) else {
+            tracing::warn!(
+                ?interface,
+                "skipping a reminder whose key or name is not UTF-8"
+            );
+            continue;
+        };
+        found.push(ReminderRecord::new(
+            RecordKey::new(interface.clone(), key, name),
             number(row, 2)?,
-            generation,
+            column::<i64>(row, 3)?.cast_unsigned(),
             column(row, 4)?,
             column::<Vec<u8>>(row, 5)?,
-        ))
-    };
-    rows.iter().map(reminder).collect()
+        ));
+    }
+    Ok(found)
 }

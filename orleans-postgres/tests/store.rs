@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use orleans_core::store::Verdict::{Applied, Fenced};
 use orleans_core::store::{
-    Cursor, Fence, IncarnationId, Member, RecordKey, ReminderWrite, Renewal, ShardEpoch,
+    Cursor, DueQuery, Fence, IncarnationId, Member, RecordKey, ReminderWrite, Renewal, ShardEpoch,
     StateReload, StateValue, StateWrite, Store, Verdict, conformance,
 };
 use orleans_core::{ErrorKind, Outcome, Result};
@@ -214,6 +214,26 @@ async fn abandoned_writes_land_before_what_follows_them() {
             .await
             .unwrap();
     }
+}
+
+#[tokio::test]
+async fn reminders_that_are_not_utf8_are_skipped_and_leave_the_page_full() {
+    let Some(server) = Throwaway::private() else {
+        return;
+    };
+    let store = open(&server).await;
+    let by_hand = r"
+        INSERT INTO orleans_reminders SELECT id, 'A', key::bytea, v.name::bytea, 0, 0, 0, ''
+        FROM orleans_clusters, (VALUES
+            ('a', ''), ('a', '\xff'), ('\x61ff', ''), ('b', ''), ('c', ''), ('\xff', '')
+        ) v (key, name)";
+    admin(&server, by_hand).await;
+    for (limit, expected) in [(2, &["a", "b"][..]), (4, &["a", "b", "c"])] {
+        let query = DueQuery::new("A", [0], 1, limit);
+        let page = store.due_reminders(&query).await.unwrap();
+        assert_eq!(Vec::from_iter(page.iter().map(|it| &*it.key.key)), expected);
+    }
+    assert_eq!(store.list_reminders("A", "a").await.unwrap().len(), 1);
 }
 
 #[tokio::test]
