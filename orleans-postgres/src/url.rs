@@ -76,8 +76,10 @@ pub(crate) fn parse(url: &str) -> Result<(Config, Settings)> {
     }
     let system = tls.roots.take_if(|roots| roots == "system").is_some();
     let mode = mode.unwrap_or(if system { "verify-full" } else { "prefer" });
-    tls.verify_name = mode == "verify-full" || system;
-    tls.verify_chain = tls.verify_name || mode == "verify-ca" || tls.roots.is_some();
+    // Anybody can get a certificate from the system's roots, so there the chain alone proves nothing.
+    let trusts_system = system || (mode == "verify-ca" && tls.roots.is_none());
+    tls.verify_name = mode == "verify-full" || trusts_system;
+    tls.verify_chain = tls.verify_name || tls.roots.is_some();
 
     let config = format!("postgres://{address}?{}", kept.join("&")).parse::<Config>();
     let mut config = config.map_err(|cause| bad(&crate::pool::describe(&cause)))?;
@@ -144,6 +146,20 @@ mod tests {
                 (SslMode::Require, verifies)
             );
         }
+    }
+
+    #[test]
+    fn the_systems_roots_are_never_trusted_without_the_name() {
+        let checks = |query| {
+            let (_, tls) = parse(&format!("postgres://db.invalid/app?{query}")).unwrap();
+            (tls.verify_chain, tls.verify_name)
+        };
+        assert_eq!(checks("sslmode=verify-ca"), (true, true));
+        assert_eq!(checks("sslmode=verify-ca&sslrootcert=system"), (true, true));
+        assert_eq!(
+            checks("sslmode=verify-ca&sslrootcert=own.pem"),
+            (true, false)
+        );
     }
 
     #[test]
