@@ -160,13 +160,14 @@ impl Life {
 
     /// Says, of a grain that is collectable, whether timers are all that it is running.
     pub(super) fn set_winding_down(&self, only_timers_run: bool) {
-        // The collector no longer changes the count, so only the runner does.
         let sweeps = if only_timers_run {
             WINDING_DOWN
         } else {
             IDLE_SWEEPS
         };
-        self.idle_sweeps.store(sweeps, Relaxed);
+        // A stream that has just ended counts as use, and must not be forgotten.
+        let unless_used = |old| (old >= IDLE_SWEEPS).then_some(sweeps);
+        let _ = self.idle_sweeps.fetch_update(Relaxed, Relaxed, unless_used);
     }
 
     /// Whether it will be collected as soon as its running timers end, unless a call comes first.
