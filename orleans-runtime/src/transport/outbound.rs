@@ -21,11 +21,12 @@ use crate::dispatch::{Clock, Hub, expired_unanswered};
 use crate::interface::{Codec, Interface, Method, Reply};
 use crate::reference::decoding_for;
 
-/// Replies are handed out in about this many batches. If they all went at once, the next calls would
-/// too, and client and silo would take turns to be idle.
-const BATCHES: usize = 4;
-/// Smaller batches would not pay for their system calls.
+/// Replies are handed out for half of the calls at a time. If they all went at once, the next calls
+/// would too, and client and silo would take turns to be idle. Batches below this size would not
+/// pay for their system calls.
 const LEAST_BATCH: usize = 28;
+/// Larger ones save no more, and make the other side wait.
+const MOST_BATCH: usize = 256;
 
 /// Sends the calls of `outbox` until the connection takes no more, and returns the reason.
 ///
@@ -224,7 +225,7 @@ impl Outbound {
     }
 
     fn deliver_batch(&mut self, cx: &mut Context<'_>) -> Result<usize, End> {
-        let batch = LEAST_BATCH.max(self.in_flight.len() / BATCHES);
+        let batch = (self.in_flight.len() / 2).clamp(LEAST_BATCH, MOST_BATCH);
         let (mut reads, mut delivered) = (0, 0);
         while delivered < batch {
             let input = &mut self.link.stream.input;
