@@ -40,16 +40,16 @@ use super::sync::atomic::AtomicPtr;
 use super::sync::atomic::Ordering::Acquire;
 
 /// The cell itself, as bystanders see it.
-// The mailbox keeps four flags in the low bits of a pointer to it. What calls seldom touch is last,
-// beside the next cell in memory, which another core may be using.
-#[repr(C, align(16))]
+// What a call touches fills two cache lines, and those on either side hold only what calls seldom
+// touch. So a core that fetches ahead takes nothing from the core that has the next cell in memory.
+// The mailbox keeps four flags in the low bits of a pointer to it.
+#[repr(C, align(64))]
 pub struct ReplySlot<T> {
     state: State,
     deadline: DeadlineWord,
     pub(super) next: AtomicPtr<Self>,
     value: UnsafeCell<T>,
     cancellation: Notify,
-    _apart: [usize; 2],
 }
 
 // SAFETY: a shared reference gives no access to `value`; see "Who may touch what".

@@ -26,7 +26,6 @@ impl<T: Default> Spare<T> {
             next: AtomicPtr::new(ptr::null_mut()),
             value: UnsafeCell::new(value),
             cancellation: Notify::new(),
-            _apart: [0; 2],
         });
         // SAFETY: `Arc::into_raw` never gives null.
         let slot = unsafe { NonNull::new_unchecked(Arc::into_raw(slot).cast_mut()) };
