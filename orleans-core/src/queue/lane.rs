@@ -129,6 +129,15 @@ impl<T> Lane<T> {
         }
     }
 
+    /// As [`Ring::upcoming`](super::Ring::upcoming). A lane behind a lock gives `None`.
+    #[inline(always)]
+    pub fn upcoming(&self) -> Option<*const T> {
+        match &self.items {
+            Items::Ring(spilling) => spilling.ring.upcoming(),
+            Items::Locked(_) => None,
+        }
+    }
+
     /// Lets the consumer sleep until a producer wakes it. On `false` it must go on working.
     #[must_use]
     pub fn try_sleep(&self) -> bool {

@@ -31,6 +31,6 @@ pub use locked::LockedQueue;
 pub use locks::{HybridLock, Lock, SpinLock, TestAndSetLock};
 pub use mailbox::{Claim, Duty, Mail, Mailbox};
 pub use mutex::{Contentions, Mutex, MutexGuard};
-pub use prefetch::prefetch;
+pub use prefetch::{prefetch, prefetch_to_write};
 pub use reply::{Callee, Caller, Deadline, Finished, Progress, ReplySlot, Spare, Sweep, Ticket};
 pub use ring::Ring;

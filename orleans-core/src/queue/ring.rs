@@ -168,6 +168,14 @@ impl<T> Ring<T> {
         popped
     }
 
+    /// Where the item after the oldest was, if there was one. It is fit only for a prefetch.
+    #[inline(always)]
+    pub fn upcoming(&self) -> Option<*const T> {
+        let position = self.head.position.load(Relaxed).wrapping_add(1);
+        let item = self.slot(position).load(Relaxed);
+        is_item(item).then_some(item)
+    }
+
     /// Whether the ring was empty. It may say `false` of an empty ring while a pop is under way.
     #[inline]
     pub fn is_empty(&self) -> bool {

@@ -1,6 +1,7 @@
 //! A grain's address in this process.
 
 use std::fmt;
+use std::mem::offset_of;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::atomic::{AtomicBool, fence};
@@ -117,6 +118,13 @@ impl Slot {
         for offset in (0..size_of::<Self>() + 64).step_by(64) {
             prefetch(start.wrapping_byte_add(offset));
         }
+    }
+
+    /// Fetches what a run touches.
+    #[inline(always)]
+    pub(super) fn prefetch_for_run(this: *const Self) {
+        prefetch(this.wrapping_byte_add(offset_of!(Self, is_slow)));
+        prefetch(this.wrapping_byte_add(offset_of!(Self, life)));
     }
 
     /// Whether only the catalog knows of it, and it holds nothing.

@@ -34,7 +34,7 @@ pub use ticket::Ticket;
 
 use self::deadline::DeadlineWord;
 use self::state::{EXPIRED, State, is_awaited};
-use super::prefetch;
+use super::prefetch_to_write;
 use super::sync::UnsafeCell;
 use super::sync::atomic::AtomicPtr;
 use super::sync::atomic::Ordering::Acquire;
@@ -71,9 +71,8 @@ impl<T> ReplySlot<T> {
     /// Starts to fetch what answering the call will touch, which another core may have written.
     #[inline]
     pub(super) fn prefetch(&self) {
-        prefetch(std::ptr::from_ref(&self.value));
-        prefetch(std::ptr::from_ref(&self.value).wrapping_byte_add(64));
-        prefetch(self.state.waker_address());
+        prefetch_to_write(self);
+        prefetch_to_write(std::ptr::from_ref(self).wrapping_byte_add(64));
     }
 
     /// Expires the call in this cell if its deadline is not after `now`.

@@ -90,12 +90,6 @@ impl State {
         ManuallyDrop::new(waker)
     }
 
-    /// Where the waiting task probably is. It is only a hint.
-    #[inline]
-    pub(super) fn waker_address(&self) -> *const () {
-        self.waker_data.load(Relaxed)
-    }
-
     #[inline]
     pub(super) fn holds(&self, waker: &Waker) -> bool {
         ptr::eq(self.waker_data.load(Relaxed), waker.data())

@@ -12,7 +12,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, Wake, Waker};
 
-use orleans_core::queue::{Contentions, Mutex};
+use orleans_core::queue::{Contentions, Mutex, prefetch_to_write};
 use rtrb::{Consumer, Producer, PushError, RingBuffer};
 use tokio::runtime::{Handle, RuntimeFlavor};
 
@@ -56,6 +56,8 @@ pub(crate) fn share_last_woken() {
 /// Wakes a task: at the end of the batch if this thread is running a lane, and otherwise now.
 #[inline]
 pub(crate) fn wake(waker: Waker) {
+    // Most likely the head of a task, which waking will write to.
+    prefetch_to_write(waker.data());
     let mut waker = Some(waker);
     let _ = HOLDING.try_with(|holding| {
         if let Some(held) = &mut *holding.borrow_mut()

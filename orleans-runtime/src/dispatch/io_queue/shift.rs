@@ -154,6 +154,10 @@ fn run_batch(
             break;
         };
         stopwatch.count_run();
+        // In a long queue they have gone cold.
+        if let Some(upcoming) = station.lane.upcoming() {
+            Slot::prefetch_for_run(upcoming);
+        }
         if queue.may_detach && scheduled.0.is_slow.load(Relaxed) {
             detach(queue, scheduled);
             turns += 1;
