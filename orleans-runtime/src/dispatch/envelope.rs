@@ -125,17 +125,20 @@ impl Envelope {
     /// Completes the call.
     #[inline(always)]
     pub(crate) fn reply(self, reply: Reply) {
-        self.reply_with(|| reply);
+        self.reply_with(|| reply, || ());
     }
 
-    /// The same for a reply that can be made in place.
+    /// The same for a reply that can be made in place. `on_discard` runs if nobody takes it.
     #[inline(always)]
-    pub(crate) fn reply_with(mut self, reply: impl FnOnce() -> Reply) {
+    pub(crate) fn reply_with(mut self, reply: impl FnOnce() -> Reply, on_discard: impl FnOnce()) {
         self.0.set_body(|| Body::Reply(reply()));
         match self.0.finish() {
             Finished::Delivered(None) => {}
             Finished::Delivered(Some(caller)) => wake(caller),
-            Finished::Unclaimed(cell) => discard(cell),
+            Finished::Unclaimed(cell) => {
+                discard(cell);
+                on_discard();
+            }
         }
     }
 

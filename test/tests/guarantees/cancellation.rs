@@ -1,5 +1,8 @@
 //! Deadlines, dropped calls and headers: what a turn knows of its caller.
 
+use orleans::prelude::*;
+use serde::{Deserialize, Serialize};
+
 use crate::rig::*;
 
 everywhere!(
@@ -19,6 +22,7 @@ everywhere!(
     headers_that_nobody_read_do_not_reach_the_next_call,
 );
 in_paused_time!(calls_time_out_after_thirty_seconds, a_timeout_is_on_time);
+cases!(a_call_that_expired_while_a_value_was_dropped_never_starts: queued = Queued on OneThread);
 
 fn awaits_cancellation(gate: Gate, log: Log) -> Act {
     act(move |_| async move {
@@ -234,4 +238,51 @@ async fn a_timeout_is_on_time(plan: Plan) {
         assert!((ms(millis)..=ms(millis + 2)).contains(&began.elapsed()));
     });
     join_all(times).await;
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+struct SlowToDrop;
+
+impl Drop for SlowToDrop {
+    fn drop(&mut self) {
+        std::thread::sleep(ms(50));
+    }
+}
+
+#[orleans::interface(name = "giver", key = ())]
+trait Giver {
+    async fn give(&mut self) -> SlowToDrop;
+    async fn gifts(&mut self) -> u32;
+}
+
+struct GiverGrain(u32);
+
+impl Grain for GiverGrain {
+    type Ref = GiverRef;
+
+    async fn activate(_: Context<Self>) -> Result<Self> {
+        Ok(Self(0))
+    }
+}
+
+impl Giver for GiverGrain {
+    async fn give(&mut self) -> SlowToDrop {
+        self.0 += 1;
+        SlowToDrop
+    }
+
+    async fn gifts(&mut self) -> u32 {
+        self.0
+    }
+}
+
+async fn a_call_that_expired_while_a_value_was_dropped_never_starts(plan: Plan) {
+    // A silo with a store reads the clock as each turn ends, for its lease.
+    let plan = plan.silo(|silo| silo.store("memory:").grain::<GiverGrain>());
+    let rig = plan.start().await;
+    let giver: GiverRef = rig.client.grain(());
+    assert_eq!(giver.gifts().await.unwrap(), 0);
+    giver.give().send().await.unwrap();
+    assert_fails(giver.gifts().timeout(ms(40)).await, Timeout, NotRun);
+    assert_eq!(giver.gifts().await.unwrap(), 1);
 }

@@ -72,7 +72,8 @@ pub(crate) fn run(
                 }
             };
             info.end_waits();
-            info.envelope.reply_with(|| Reply::Value(value));
+            // A value's destructor is the grain's code too.
+            (info.envelope).reply_with(|| Reply::Value(value), || clock.forget());
             if letters.is_empty() {
                 afterwards(slot);
                 // SAFETY: if it takes the reference, this forgets it and touches the slot no more.
