@@ -41,8 +41,9 @@ pub(crate) fn run_directly(
     };
     let (ended, caller) = match served {
         Ok(value) => {
-            leave(slot, claim);
+            // First, or the next turn could take a call that this one left behind for a call back.
             turn.end();
+            leave(slot, claim);
             return Sent::Returned(value);
         }
         Err(unfinished) => unfinished,
