@@ -71,7 +71,7 @@ thread_local! {
     static SEATS: [Cell<(usize, usize)>; 8] = const { [const { Cell::new((0, 0)) }; 8] };
     /// Spreads threads that are not workers over the lanes.
     static STANDING_PLACE: usize = fastrand::usize(..);
-    /// The runtime whose tasks this thread runs.
+    /// The runtime that a task on this thread was last found to be in.
     static TASKS_BELONG_TO: Cell<Option<tokio::runtime::Id>> = const { Cell::new(None) };
     static IS_CLEARING: Cell<bool> = const { Cell::new(false) };
 }
@@ -238,6 +238,7 @@ impl IoQueue {
 }
 
 /// Getting the handle writes to a count that all workers share, so tasks remember the answer.
+/// It goes stale on a thread that then enters another runtime, which tokio has no cheap way to show.
 #[inline(never)]
 fn current_runtime(is_in_task: bool) -> Option<tokio::runtime::Id> {
     let current = Handle::try_current().ok().map(|runtime| runtime.id());
