@@ -54,7 +54,7 @@ unsafe impl<T: Default + Send, S: Send> Sync for Mailbox<T, S> {}
 #[derive(Debug, PartialEq, Eq)]
 #[must_use]
 pub enum Duty {
-    /// It must be put on the IO queue, where someone will [`enter`](Mailbox::enter) it.
+    /// It must be put on the IO queue, where someone will take it up or enter it.
     Schedule,
     /// It is on the IO queue or running, and will see the news.
     Nothing,
@@ -223,8 +223,8 @@ pub struct Mail<T: Default> {
 
 /// The right to run an activation. It dereferences to the guarded state.
 ///
-/// It must end in [`leave`](Self::leave) or [`pause`](Self::pause), or the activation never runs
-/// again.
+/// It must end in [`leave`](Self::leave), [`pause`](Self::pause) or [`hand_over`](Self::hand_over),
+/// or the activation never runs again.
 #[must_use]
 pub struct Claim<'a, T: Default, S>(&'a Mailbox<T, S>, PhantomData<&'a mut S>);
 

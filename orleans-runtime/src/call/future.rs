@@ -51,7 +51,7 @@ enum Stage {
     Unsent(Unsent),
     /// `None` only while it is being polled, which spares moving the whole stage.
     Sent(Option<Caller<Letter>>),
-    /// As `Sent`, until the poll that sent it has looked for the reply.
+    /// As `Sent`, but no wake-up is due to come, so it must be polled first.
     Unpolled(Caller<Letter>),
     /// It has failed already, or is on a way that most calls don't take.
     Detour(BoxFuture<'static, Reply>),

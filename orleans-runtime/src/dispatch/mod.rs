@@ -1,9 +1,12 @@
 //! How a call gets from its caller to an activation, and how its reply gets back.
 //!
 //! ```text
-//! Slot::call --Envelope--> mailbox --slot--> IoQueue --> activation::run --reply--> Pending
-//!                     \--> Router, if the grain is not hosted here
+//! caller --Envelope--> mailbox --slot--> IoQueue --> activation::run --reply--> caller
+//!                 \--> Router, if the grain is not hosted here
 //! ```
+//!
+//! A caller in this process comes in by `Slot::call_from_here`, and may run the turn itself.
+//! Connections and the router come in by `Slot::call`.
 //!
 //! Nothing here knows of sockets or SQL.
 

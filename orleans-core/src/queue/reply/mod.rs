@@ -52,7 +52,8 @@ pub struct ReplySlot<T> {
     cancellation: Notify,
 }
 
-// SAFETY: a shared reference gives no access to `value`; see "Who may touch what".
+// SAFETY: a shared reference gives no access to `value`; see "Who may touch what". The last
+// bystander to let go may drop it, which is why `T` must be `Send`.
 unsafe impl<T: Send> Sync for ReplySlot<T> {}
 
 /// What the sweeper found in a cell.
