@@ -19,6 +19,30 @@ use crate::interface::{Failure, Interface, Method, Parcel, Reply, Value};
 /// `#[orleans::interface]` writes a type that implements this. References are cheap to clone,
 /// compare by key, and can be stored in state or passed in calls. One serializes as the string
 /// `interface/key`.
+///
+/// ```
+/// # use orleans::prelude::*;
+/// # #[orleans::interface(name = "greeter", key = String)]
+/// # trait Greeter {
+/// #     async fn greet(&self) -> String;
+/// # }
+/// # struct GreeterGrain;
+/// # impl Grain for GreeterGrain {
+/// #     type Ref = GreeterRef;
+/// #     async fn activate(_: Context<Self>) -> Result<Self> { Ok(Self) }
+/// # }
+/// # impl Greeter for GreeterGrain {
+/// #     async fn greet(&self) -> String { "hello".to_owned() }
+/// # }
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<()> {
+/// # let silo = Silo::builder().grain::<GreeterGrain>().start().await?;
+/// # let client = silo.client();
+/// let greeter = client.grain::<GreeterRef>("ada");
+/// assert_eq!((GreeterRef::INTERFACE, greeter.key().as_str()), ("greeter", "ada"));
+/// assert_eq!(greeter, client.grain("ada"));
+/// # silo.shutdown().await }
+/// ```
 pub trait GrainRef:
     Clone + Eq + Ord + Hash + Debug + Send + Sync + Serialize + DeserializeOwned + 'static
 {

@@ -7,7 +7,7 @@ use std::task::Poll;
 
 use futures::future::BoxFuture;
 
-use super::future::{named, send};
+use super::future::{dispatch, named};
 use super::translation;
 use crate::dispatch::{Pending, Sent, Slot, Unsent};
 use crate::filter::{self, Direction, Subject};
@@ -47,7 +47,7 @@ async fn translated(target: &Arc<Slot>, mut call: Unsent) -> Reply {
         return Reply::Error(error);
     }
     let waker = poll_fn(|cx| Poll::Ready(cx.waker().clone())).await;
-    let reply = match send(target, &mut call, &waker) {
+    let reply = match dispatch(target, &mut call, &waker) {
         Sent::Returned(value) => Reply::Value(value),
         Sent::Waiting(caller) | Sent::Unpolled(caller) => {
             Pending::new(target.clone(), caller).await

@@ -25,6 +25,34 @@ use crate::interface::{Method, Parcel, Reply};
 /// of their first polls. It takes its headers and its deadline from the turn that created it.
 /// Dropping it cancels it: a queued call never starts, and a running one
 /// [can see](crate::call::is_cancelled) that nobody waits.
+///
+/// ```
+/// # use orleans::prelude::*;
+/// # #[orleans::interface(name = "greeter", key = String)]
+/// # trait Greeter {
+/// #     async fn greet(&self) -> String;
+/// # }
+/// # struct GreeterGrain;
+/// # impl Grain for GreeterGrain {
+/// #     type Ref = GreeterRef;
+/// #     async fn activate(_: Context<Self>) -> Result<Self> { Ok(Self) }
+/// # }
+/// # impl Greeter for GreeterGrain {
+/// #     async fn greet(&self) -> String { "hello".to_owned() }
+/// # }
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<()> {
+/// # let silo = Silo::builder().grain::<GreeterGrain>().start().await?;
+/// # let client = silo.client();
+/// use std::time::Duration;
+///
+/// let greeter = client.grain::<GreeterRef>("ada");
+/// assert_eq!(greeter.greet().timeout(Duration::from_secs(5)).await?, "hello");
+///
+/// // One-way: it is done once the mailbox has it.
+/// greeter.greet().send().await?;
+/// # silo.shutdown().await }
+/// ```
 #[must_use = "nothing is sent until a call is awaited"]
 pub struct Call<T, E = Error> {
     erased: ErasedCall,
@@ -157,7 +185,7 @@ impl ErasedCall {
     #[inline(always)]
     fn poll_value(&mut self, cx: &mut Context<'_>) -> Poll<Option<Parcel>> {
         Poll::Ready(match &*self.stage {
-            Stage::Unsent(_) => match self.send(cx) {
+            Stage::Unsent(_) => match self.poll_first(cx) {
                 None if matches!(*self.stage, Stage::Sent(_)) => return Poll::Pending,
                 value => value,
             },
@@ -166,19 +194,19 @@ impl ErasedCall {
     }
 
     #[inline(never)]
-    fn send(&mut self, cx: &mut Context<'_>) -> Option<Parcel> {
+    fn poll_first(&mut self, cx: &mut Context<'_>) -> Option<Parcel> {
         let (target, unsent) = match (&self.target, &mut *self.stage) {
             (Ok(target), Stage::Unsent(unsent)) if !detour::is_needed(target, self.method) => {
                 (target, unsent)
             }
             _ => {
-                self.send_by_detour(cx);
+                self.take_detour(cx);
                 return None;
             }
         };
         // A call that completes at once is charged to the budget, but only after it has been sent:
         // waiting before that would reorder calls.
-        match send(target, unsent, cx.waker()) {
+        match dispatch(target, unsent, cx.waker()) {
             Sent::Returned(value) if charge(cx).is_ready() => {
                 self.put_stage(Stage::Done);
                 return Some(value);
@@ -196,7 +224,7 @@ impl ErasedCall {
     }
 
     #[inline(never)]
-    fn send_by_detour(&mut self, cx: &mut Context<'_>) {
+    fn take_detour(&mut self, cx: &mut Context<'_>) {
         let mut detour = match (self.take_stage(), &self.target) {
             (Stage::Unsent(unsent), Ok(target)) => detour::take(target.clone(), unsent),
             (_, Err(detached)) => return self.put_reply(Reply::Error(detached.clone())),
@@ -280,7 +308,7 @@ fn charge(cx: &mut Context<'_>) -> Poll<()> {
 
 /// As [`Slot::call_from_here`], with the running turn as the waiter.
 #[inline(never)]
-pub(super) fn send(target: &Arc<Slot>, call: &mut Unsent, waker: &Waker) -> Sent {
+pub(super) fn dispatch(target: &Arc<Slot>, call: &mut Unsent, waker: &Waker) -> Sent {
     // The turn that waits is the one that polls, which need not be the one that created the call.
     with_running(|running| {
         if let Some(running) = running {
@@ -330,7 +358,7 @@ impl Future for OneWay {
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         if let Stage::Unsent(_) = *self.0.stage {
             // A one-way call is never run directly, so it gives no value.
-            self.0.send(cx);
+            self.0.poll_first(cx);
         }
         self.0.poll_rest(cx).map(|reply| match reply {
             Reply::Error(error) => Err(error),

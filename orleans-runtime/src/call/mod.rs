@@ -1,6 +1,33 @@
 //! The call that the current turn is serving.
 //!
 //! Outside a turn there is no running call, and that includes code inside `tokio::spawn`.
+//!
+//! ```
+//! # use orleans::prelude::*;
+//! # #[orleans::interface(name = "greeter", key = String)]
+//! # trait Greeter {
+//! #     async fn greet(&self) -> String;
+//! # }
+//! # struct GreeterGrain;
+//! # impl Grain for GreeterGrain {
+//! #     type Ref = GreeterRef;
+//! #     async fn activate(_: Context<Self>) -> Result<Self> { Ok(Self) }
+//! # }
+//! impl Greeter for GreeterGrain {
+//!     async fn greet(&self) -> String {
+//!         let user = orleans::call::header("user");
+//!         format!("hello, {}", user.as_deref().unwrap_or("stranger"))
+//!     }
+//! }
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<()> {
+//! # let silo = Silo::builder().grain::<GreeterGrain>().start().await?;
+//! # let client = silo.client();
+//! let greeter = client.grain::<GreeterRef>("door");
+//! assert_eq!(greeter.greet().header("user", "ada").await?, "hello, ada");
+//! # silo.shutdown().await }
+//! ```
 
 mod detour;
 pub(crate) mod future;

@@ -91,7 +91,7 @@ impl Envelope {
 
     #[inline(always)]
     pub(crate) fn is_overdue_by(&self, ledger: &Ledger, clock: &mut Clock) -> bool {
-        matches!(self.0.stamped_deadline(), Some(deadline) if deadline <= clock.now(ledger))
+        matches!(self.0.stamped_deadline(), Some(deadline) if clock.is_past(deadline, ledger))
     }
 
     /// Records that the call may run from here on. A cancelled or overdue one is answered instead.

@@ -180,6 +180,15 @@ impl Clock {
         *self.0.get_or_insert_with(|| ledger.now())
     }
 
+    /// Whether `deadline` has passed. One that is near gets a new reading, since its call may have
+    /// been made after the last.
+    #[inline(always)]
+    pub(crate) fn is_past(&mut self, deadline: u64, ledger: &Ledger) -> bool {
+        self.0
+            .take_if(|earlier| deadline.saturating_sub(*earlier) < TICK);
+        deadline <= self.now(ledger)
+    }
+
     /// Says that a grain's code has run, for any length of time.
     #[inline(always)]
     pub(crate) fn forget(&mut self) {

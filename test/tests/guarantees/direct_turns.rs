@@ -9,6 +9,7 @@ cases!(a_caller_runs_an_idle_grain_only_if_it_asks:
     queued = Queued on OneThread, direct = Direct on OneThread, tcp = Tcp on OneThread);
 cases!(a_loop_of_direct_turns_lets_other_tasks_run: direct = Direct on OneThread);
 cases!(a_caller_on_another_runtime_never_runs_the_turn: direct = Direct on Workers);
+cases!(nor_does_a_blocking_task_that_has_moved_to_another: direct = Direct on Workers);
 
 tokio::task_local! {
     static CALLER: ();
@@ -48,4 +49,18 @@ async fn a_caller_on_another_runtime_never_runs_the_turn(plan: Plan) {
     };
     let call = std::thread::spawn(briefly).join().unwrap().unwrap();
     assert_eq!(call.await.unwrap(), 1);
+}
+
+async fn nor_does_a_blocking_task_that_has_moved_to_another(plan: Plan) {
+    let rig = plan.start().await;
+    let (a, b) = (rig.active("a").await, rig.active("b").await);
+    rig.settle().await;
+    let (first, second) = (a.instance(), b.write(act(|_| sleep(ms(50)))));
+    let on_both = || {
+        tokio::runtime::Handle::current().block_on(first).unwrap();
+        let briefly = Flavour::OneThread.runtime();
+        briefly.block_on(async { Some(begun(second)) })
+    };
+    let second = tokio::task::spawn_blocking(on_both).await.unwrap();
+    assert_eq!(second.unwrap().await.unwrap(), 1);
 }

@@ -21,7 +21,7 @@ pub(crate) fn run_directly(
     call: &mut Unsent,
 ) -> Sent {
     let (slot, ledger, mut clock) = (hosted.slot, hosted.ledger, Clock::default());
-    let is_in_time = !matches!(call.deadline, Deadline::At(time) if time <= clock.now(ledger));
+    let is_in_time = !matches!(call.deadline, Deadline::At(time) if clock.is_past(time, ledger));
     let instance = match ready_instance(hosted, &mut claim) {
         Some(instance) if is_in_time && is_undisturbed(hosted, &mut clock) => instance,
         _ => return Sent::Unpolled(run_the_long_way(slot, claim, call)),

@@ -71,8 +71,8 @@ thread_local! {
     static SEATS: [Cell<(usize, usize)>; 8] = const { [const { Cell::new((0, 0)) }; 8] };
     /// Spreads threads that are not workers over the lanes.
     static STANDING_PLACE: usize = fastrand::usize(..);
-    /// The runtime that a task on this thread was last found to be in.
-    static TASKS_BELONG_TO: Cell<Option<tokio::runtime::Id>> = const { Cell::new(None) };
+    /// The runtime that started this thread, once it has proved to be a worker.
+    static WORKER_OF: Cell<Option<tokio::runtime::Id>> = const { Cell::new(None) };
     static IS_CLEARING: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -151,6 +151,10 @@ impl IoQueue {
         if self.seat().is_none() {
             let lane = self.seated.fetch_add(1, Relaxed) % self.stations.len();
             SEATS.with(|seats| seats[self.id % seats.len()].set((self.id, lane)));
+            // Any other kind of runtime only borrows its thread.
+            if self.runtime.runtime_flavor() == RuntimeFlavor::MultiThread {
+                WORKER_OF.set(Some(self.runtime_id));
+            }
         }
     }
 
@@ -185,9 +189,7 @@ impl IoQueue {
     /// On any other runtime, a turn's timers and sockets would stop when that runtime does.
     #[inline(always)]
     fn is_current_runtime(&self) -> bool {
-        let is_in_task = tokio::task::try_id().is_some();
-        is_in_task && TASKS_BELONG_TO.get() == Some(self.runtime_id)
-            || current_runtime(is_in_task) == Some(self.runtime_id)
+        WORKER_OF.get() == Some(self.runtime_id) || current_runtime() == Some(self.runtime_id)
     }
 
     /// Ends the lanes' tasks. The silo must have stopped, so that a run only drops things.
@@ -237,15 +239,10 @@ impl IoQueue {
     }
 }
 
-/// Getting the handle writes to a count that all workers share, so tasks remember the answer.
-/// It goes stale on a thread that then enters another runtime, which tokio has no cheap way to show.
+/// Getting the handle writes to a count that all workers share, so workers don't ask.
 #[inline(never)]
-fn current_runtime(is_in_task: bool) -> Option<tokio::runtime::Id> {
-    let current = Handle::try_current().ok().map(|runtime| runtime.id());
-    if is_in_task {
-        TASKS_BELONG_TO.set(current);
-    }
-    current
+fn current_runtime() -> Option<tokio::runtime::Id> {
+    Handle::try_current().ok().map(|runtime| runtime.id())
 }
 
 impl Station {
