@@ -12,10 +12,14 @@ type Cause = Box<dyn StdError + Send + Sync>;
 /// The longest message, in bytes. A longer one loses its middle, since the cause comes last.
 const MAX_MESSAGE: usize = 4096;
 
+/// How many of an error's causes are shown. A chain of them may be a circle.
+const MAX_CAUSES: usize = 32;
+
 /// A failure of a call, a store or a silo.
 ///
 /// The message names the grain, the method and the cause. It is at most 4 KiB long, and control
-/// characters in it are escaped, so it is safe to log or print.
+/// characters in it are escaped, so it is safe to log or print. `{:#}` adds the text of each
+/// [`source`](StdError::source), and that form is what a caller in another process gets.
 ///
 /// ```
 /// # use orleans_core::{Error, ErrorKind, Outcome};
@@ -226,13 +230,30 @@ fn printable(message: &dyn fmt::Display) -> String {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0.message)
+        match f.alternate() && self.source().is_some() {
+            true => f.write_str(&printable(&with_causes(self))),
+            false => f.write_str(&self.0.message),
+        }
     }
+}
+
+fn with_causes(error: &Error) -> String {
+    let causes = std::iter::successors(error.source(), |cause| (*cause).source());
+    causes
+        .take(MAX_CAUSES)
+        .fold(error.0.message.clone(), |text, cause| {
+            let cause = printable(&cause);
+            // Many errors end with their source's text already.
+            match text.ends_with(&cause) {
+                true => text,
+                false => format!("{text}: {cause}"),
+            }
+        })
 }
 
 impl fmt::Debug for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{self} ({:?}, {:?})", self.kind(), self.outcome())
+        write!(f, "{self:#} ({:?}, {:?})", self.kind(), self.outcome())
     }
 }
 
@@ -245,7 +266,17 @@ impl StdError for Error {
 
 /// The error of a method that has failures of its own, which callers can match on.
 ///
-/// `?` converts between it and [`Error`] in both directions.
+/// `?` converts between it and [`Error`] in both directions. Other errors take one adapter:
+///
+/// | From | To | Before `?` |
+/// |---|---|---|
+/// | `E` | `CallError<E>` | `.map_err(CallError::App)` |
+/// | Any error, such as `anyhow`'s | `Error` or `CallError<E>` | `.map_err(Error::failed)` |
+/// | `CallError<A>` | `CallError<B>` | [`.map_err(CallError::convert)`](Self::convert) |
+/// | `CallError<E>` | `Error` or `anyhow`'s, with `E`'s `Display` | [`.map_err(CallError::into_error)`](Self::into_error) |
+///
+/// It prints an `App` error with `Debug`, since `E` need have no `Display`. [`display`](Self::display)
+/// uses one that it has.
 ///
 /// ```
 /// # use orleans_core::{CallError, Error, ErrorKind, Result};
@@ -265,6 +296,58 @@ pub enum CallError<E> {
     App(E),
     /// The call failed in any other way.
     Runtime(Error),
+}
+
+impl<E> CallError<E> {
+    /// Shows an `App` error by its own `Display`.
+    ///
+    /// ```
+    /// # use orleans_core::CallError;
+    /// let error = CallError::App("sold out");
+    /// assert_eq!(error.display().to_string(), "sold out");
+    /// ```
+    pub fn display(&self) -> &dyn fmt::Display
+    where
+        E: fmt::Display,
+    {
+        match self {
+            Self::App(error) => error,
+            Self::Runtime(error) => error,
+        }
+    }
+
+    /// Changes an `App` error, and leaves any other.
+    pub fn map_app<F>(self, change: impl FnOnce(E) -> F) -> CallError<F> {
+        match self {
+            Self::App(error) => CallError::App(change(error)),
+            Self::Runtime(error) => CallError::Runtime(error),
+        }
+    }
+
+    /// Changes an `App` error through `From`.
+    ///
+    /// ```
+    /// # use orleans_core::CallError;
+    /// fn widen(narrow: Result<(), CallError<u8>>) -> Result<(), CallError<u64>> {
+    ///     narrow.map_err(CallError::convert)?;
+    ///     Ok(())
+    /// }
+    /// assert!(matches!(widen(Err(CallError::App(7))), Err(CallError::App(7_u64))));
+    /// ```
+    pub fn convert<F: From<E>>(self) -> CallError<F> {
+        self.map_app(F::from)
+    }
+
+    /// Makes an `App` error an [`Error::failed`], which keeps its `Display`, its causes and its type.
+    pub fn into_error(self) -> Error
+    where
+        E: Into<Cause>,
+    {
+        match self {
+            Self::App(error) => Error::failed(error),
+            Self::Runtime(error) => error,
+        }
+    }
 }
 
 impl<E: fmt::Debug> fmt::Display for CallError<E> {

@@ -165,6 +165,40 @@ impl Key for String {
     }
 }
 
+/// A key of any type, known only by its text form.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct AnyKey(pub String);
+
+impl Key for AnyKey {
+    fn write(&self, out: &mut KeyWriter) {
+        out.plain_part(&self.0);
+    }
+
+    /// Every part of every key is also the text form of some string.
+    fn read(parts: &mut KeyReader<'_>) -> Result<Self> {
+        let mut text = KeyWriter {
+            text: SmallVec::new(),
+            has_part: false,
+        };
+        while parts.parts.clone().next().is_some() {
+            String::read(parts)?.write(&mut text);
+        }
+        Ok(KeyText(text.text).into())
+    }
+}
+
+impl From<KeyText> for AnyKey {
+    fn from(text: KeyText) -> Self {
+        Self(String::from_utf8_lossy(text.as_bytes()).into_owned())
+    }
+}
+
+impl Debug for AnyKey {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
 macro_rules! integer_key {
     ($($integer:ty: $what:literal),*) => {$(
         impl Key for $integer {

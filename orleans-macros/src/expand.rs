@@ -5,22 +5,19 @@ use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{Ident, parse_quote};
 
-use crate::parse::{Interface, Method};
+use crate::parse::{Grains, Interface, Method};
 
 pub(crate) fn interface(interface: &Interface) -> TokenStream {
     let Interface {
-        name,
-        key,
-        version,
         shell,
         methods,
         faults,
+        ..
     } = interface;
     let faults = faults.iter().map(syn::Error::to_compile_error);
     let (visibility, trait_name) = (&shell.vis, &shell.ident);
     let reference = format_ident!("{trait_name}Ref");
     let reference_doc = format!("A reference to a grain that implements [`{trait_name}`].");
-    let key_text = type_text(key);
     let count = methods.len();
 
     let mut contract = shell.clone();
@@ -47,6 +44,17 @@ pub(crate) fn interface(interface: &Interface) -> TokenStream {
     let callers = each(|glue| glue.caller());
     let arms = each(|glue| glue.dispatch_arm());
     let standard_traits = standard_traits(&reference);
+    let Grounds {
+        inner,
+        key,
+        name,
+        statics,
+        inherited,
+        wrap,
+        unwrap,
+        bound,
+        fallback,
+    } = Grounds::of(interface, &reference, &descriptions);
 
     quote! {
         #(#faults)*
@@ -55,16 +63,15 @@ pub(crate) fn interface(interface: &Interface) -> TokenStream {
 
         #[doc = #reference_doc]
         #[derive(::core::clone::Clone)]
-        #visibility struct #reference(::orleans::__private::Reference<#key>);
+        #visibility struct #reference(#inner);
 
         const _: () = {
             use ::orleans::__private;
 
             #(#structs)*
 
-            static __METHODS: [__private::Method; #count] = [#(#descriptions),*];
-            static __INTERFACE: __private::Interface =
-                __private::Interface::new::<#key>(#name, #version, #key_text, &__METHODS);
+            const __INHERITED: usize = #inherited;
+            #statics
 
             #[allow(dead_code, clippy::too_many_arguments, clippy::should_implement_trait)]
             #[allow(clippy::wrong_self_convention, clippy::len_without_is_empty)]
@@ -77,31 +84,105 @@ pub(crate) fn interface(interface: &Interface) -> TokenStream {
                 type Key = #key;
                 const INTERFACE: &'static str = #name;
 
-                fn __interface() -> &'static __private::Interface {
-                    &__INTERFACE
-                }
+                const __METHOD_COUNT: usize = __INHERITED + #count;
+                const __INTERFACE: &'static __private::Interface = &__INTERFACE;
 
                 fn __new(reference: __private::Reference<#key>) -> Self {
-                    Self(reference)
+                    Self(#wrap)
                 }
 
+                #[inline(always)]
                 fn __reference(&self) -> &__private::Reference<#key> {
-                    &self.0
+                    #unwrap
                 }
             }
 
-            impl<__G: #trait_name + 'static> __private::Dispatch<__G> for #reference {
+            impl<__G: #trait_name + 'static> __private::Dispatch<__G> for #reference #bound {
                 #[inline(always)]
                 fn dispatch(call: __private::Invocation<'_, '_, '_, __G>) -> ::core::option::Option<__private::AnyValue> {
-                    match call.method() {
+                    match call.method().wrapping_sub(__INHERITED) {
                         #(#arms)*
-                        _ => call.unknown(),
+                        _ => #fallback,
                     }
                 }
             }
 
             #standard_traits
         };
+    }
+}
+
+/// What differs between an interface of its own and an extension.
+struct Grounds {
+    /// What the reference holds, and how to get there from a `Reference` and back.
+    inner: TokenStream,
+    wrap: TokenStream,
+    unwrap: TokenStream,
+    key: TokenStream,
+    name: TokenStream,
+    statics: TokenStream,
+    /// How many methods come before the trait's own, and how they are dispatched.
+    inherited: TokenStream,
+    bound: TokenStream,
+    fallback: TokenStream,
+}
+
+impl Grounds {
+    fn of(interface: &Interface, reference: &Ident, methods: &[TokenStream]) -> Self {
+        let (name, version, count) = (&interface.name, interface.version, methods.len());
+        match &interface.grains {
+            Grains::Keyed(key) => {
+                let key_text = type_text(key);
+                Self {
+                    inner: quote!(::orleans::__private::Reference<#key>),
+                    wrap: quote!(reference),
+                    unwrap: quote!(&self.0),
+                    key: quote!(#key),
+                    name: quote!(#name),
+                    statics: quote! {
+                        static __METHODS: [__private::Method; #count] = [#(#methods),*];
+                        static __INTERFACE: __private::Interface =
+                            __private::Interface::new::<#key>(#name, #version, #key_text, &__METHODS);
+                    },
+                    inherited: quote!(0),
+                    bound: quote!(),
+                    fallback: quote!(call.unknown()),
+                }
+            }
+            Grains::Of(base) => {
+                let of_base = quote_spanned!(base.span()=> <#base as ::orleans::GrainRef>);
+                Self {
+                    inner: quote!(#base),
+                    wrap: quote!(#of_base::__new(reference)),
+                    unwrap: quote!(#of_base::__reference(&self.0)),
+                    key: quote!(#of_base::Key),
+                    name: quote!(#of_base::INTERFACE),
+                    statics: quote! {
+                        static __METHODS: [__private::Method; __INHERITED + #count] =
+                            #of_base::__INTERFACE.methods_and(#name, &[#(#methods),*]);
+                        static __INTERFACE: __private::Interface =
+                            #of_base::__INTERFACE.extended(#version, &__METHODS);
+
+                        impl ::core::ops::Deref for #reference {
+                            type Target = #base;
+
+                            fn deref(&self) -> &#base {
+                                &self.0
+                            }
+                        }
+
+                        impl ::core::convert::From<#reference> for #base {
+                            fn from(extended: #reference) -> Self {
+                                extended.0
+                            }
+                        }
+                    },
+                    inherited: quote!(#of_base::__METHOD_COUNT),
+                    bound: quote!(where #base: __private::Dispatch<__G>),
+                    fallback: quote!(<#base as __private::Dispatch<__G>>::dispatch(call)),
+                }
+            }
+        }
     }
 }
 
@@ -166,7 +247,7 @@ impl Glue<'_> {
         });
         let plain = quote! {
             __private::Method::new::<#arguments, #value, #error>(
-                #index, #name, #exclusive, &[#(#signature),*], #returns,
+                __INHERITED + #index, #name, #exclusive, &[#(#signature),*], #returns,
             )
         };
         if !self.method.is_transaction {
@@ -200,7 +281,8 @@ impl Glue<'_> {
             #[doc = #doc]
             #[inline(always)]
             #visibility fn #ident(&self, #(#idents: #types),*) -> ::orleans::Call<#value, #error> {
-                self.0.#call(&__INTERFACE, #index, #arguments { #(#idents),* })
+                <Self as ::orleans::GrainRef>::__reference(self)
+                    .#call(&__INTERFACE, __INHERITED + #index, #arguments { #(#idents),* })
             }
         }
     }
@@ -213,9 +295,10 @@ impl Glue<'_> {
         // Hygienic, so that it can't clash with an argument's name.
         let grain = Ident::new("grain", Span::mixed_site());
         let output = quote_spanned!(returns.written.span()=> <__G as #trait_name>::#ident(#grain, #(#idents),*).await);
-        let result = match returns.error {
-            None => quote!(::core::result::Result::<#value, #error>::Ok(#output)),
-            Some(_) => quote_spanned! {returns.written.span()=>
+        let result = match (&returns.error, &returns.splitter) {
+            (_, Some(splitter)) => quote!(#splitter::into_result(#output)),
+            (None, _) => quote!(::core::result::Result::<#value, #error>::Ok(#output)),
+            (Some(_), _) => quote_spanned! {returns.written.span()=>
                 ::orleans::__private::Fallible::<#value, #error>::into_result(#output)
             },
         };
@@ -236,6 +319,7 @@ impl Glue<'_> {
 fn standard_traits(reference: &Ident) -> TokenStream {
     let name = reference.to_string();
     let key = quote!(<Self as ::orleans::GrainRef>::key);
+    let inner = quote!(<Self as ::orleans::GrainRef>::__reference(self));
     quote! {
         impl ::core::cmp::PartialEq for #reference {
             fn eq(&self, other: &Self) -> bool {
@@ -265,7 +349,7 @@ fn standard_traits(reference: &Ident) -> TokenStream {
 
         impl ::core::fmt::Debug for #reference {
             fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
-                self.0.debug(#name, f)
+                #inner.debug(#name, f)
             }
         }
 
@@ -274,7 +358,7 @@ fn standard_traits(reference: &Ident) -> TokenStream {
                 &self,
                 serializer: __S,
             ) -> ::core::result::Result<__S::Ok, __S::Error> {
-                self.0.serialize(&__INTERFACE, serializer)
+                #inner.serialize(&__INTERFACE, serializer)
             }
         }
 

@@ -14,12 +14,20 @@ const MAX_NAME_BYTES: usize = 128;
 
 pub(crate) struct Interface {
     pub(crate) name: String,
-    pub(crate) key: Type,
+    pub(crate) grains: Grains,
     pub(crate) version: u32,
     /// The trait, with only those items that are at fault. They stay so that its `impl`s compile.
     pub(crate) shell: ItemTrait,
     pub(crate) methods: Vec<Method>,
     pub(crate) faults: Vec<Error>,
+}
+
+/// Which grains an interface is for.
+pub(crate) enum Grains {
+    /// Its own, with keys of this type.
+    Keyed(Type),
+    /// Those of the interface with this reference, which it extends.
+    Of(Type),
 }
 
 pub(crate) struct Method {
@@ -45,6 +53,8 @@ pub(crate) struct Returns {
     pub(crate) value: Type,
     /// `None` if the method can't fail.
     pub(crate) error: Option<Type>,
+    /// For what may be an alias of a result: the trait, as implemented for it, that splits it.
+    pub(crate) splitter: Option<TokenStream>,
 }
 
 fn fail<T>(at: impl quote::ToTokens, message: impl std::fmt::Display) -> Result<T> {
@@ -53,21 +63,32 @@ fn fail<T>(at: impl quote::ToTokens, message: impl std::fmt::Display) -> Result<
 
 impl Interface {
     pub(crate) fn parse(settings: TokenStream, item: TokenStream) -> Result<Self> {
-        let (mut name, mut key, mut version) = (None, None, 1);
+        let (mut name, mut key, mut base, mut version) = (None, None, None, 1);
         let settings_parser = syn::meta::parser(|setting| {
             if setting.path.is_ident("name") {
                 name = Some(wire_name(&setting.value()?.parse()?)?);
             } else if setting.path.is_ident("key") {
                 key = Some(setting.value()?.parse()?);
+            } else if setting.path.is_ident("extends") {
+                base = Some(setting.value()?.parse()?);
             } else if setting.path.is_ident("version") {
                 version = setting.value()?.parse::<LitInt>()?.base10_parse()?;
             } else {
-                return Err(setting.error("the settings are `name`, `key` and `version`"));
+                return Err(
+                    setting.error("the settings are `name`, `key`, `extends` and `version`")
+                );
             }
             Ok(())
         });
         settings_parser.parse2(settings)?;
-        let (Some(name), Some(key)) = (name, key) else {
+        if let (Some(key), Some(_)) = (&key, &base) {
+            return fail(
+                key,
+                "an extension has the key of the interface that it extends; remove `key`",
+            );
+        }
+        let grains = key.map(Grains::Keyed).or(base.map(Grains::Of));
+        let (Some(name), Some(grains)) = (name, grains) else {
             let message = "an interface needs a name and a key type: \
                            `#[orleans::interface(name = \"account\", key = String)]`";
             return Err(Error::new(Span::call_site(), message));
@@ -95,7 +116,7 @@ impl Interface {
         }
         Ok(Self {
             name,
-            key,
+            grains,
             version,
             shell,
             methods,
@@ -211,6 +232,10 @@ impl Returns {
             ReturnType::Default => parse_quote!(()),
             ReturnType::Type(_, written) => (**written).clone(),
         };
+        if may_be_alias(&written) {
+            check_owned(&written)?;
+            return Ok(Self::probed(written));
+        }
         let (value, error) = match type_arguments(&written, "Result").as_deref() {
             None => (written.clone(), None),
             Some([value]) => ((*value).clone(), Some(parse_quote!(::orleans::Error))),
@@ -229,7 +254,36 @@ impl Returns {
             written,
             value,
             error,
+            splitter: None,
         })
+    }
+
+    /// Leaves it to the compiler to say whether `written` is a result.
+    fn probed(written: Type) -> Self {
+        let is_result = quote::quote!({
+            #[allow(unused_imports)]
+            use ::orleans::__private::Plain as _;
+            ::orleans::__private::Probe::<#written>::IS_RESULT
+        });
+        let splitter = quote::quote!(<#written as ::orleans::__private::Returned<#is_result>>);
+        Self {
+            value: parse_quote!(#splitter::Value),
+            error: Some(parse_quote!(#splitter::Error)),
+            splitter: Some(splitter),
+            written,
+        }
+    }
+}
+
+/// Whether `ty` is named like `WalletResult<T>`, or is a `Result` with no arguments.
+fn may_be_alias(ty: &Type) -> bool {
+    match ty {
+        Type::Path(path) => path.path.segments.last().is_some_and(|last| {
+            last.ident.to_string().ends_with("Result")
+                && (last.ident != "Result" || last.arguments.is_none())
+        }),
+        Type::Group(group) => may_be_alias(&group.elem),
+        _ => false,
     }
 }
 

@@ -52,7 +52,7 @@ pub use client::{Client, ClientBuilder};
 pub use cluster::{ClusterSnapshot, MemberSnapshot, Standing};
 pub use config::{GrainOptions, SiloConfig};
 pub use engine::{Filter, FilteredCall, MailboxStats, MethodStats, Stats};
-pub use grain::{Context, Grain, Timer, TopicEvent, Turn};
+pub use grain::{Context, Grain, Services, Timer, TopicEvent, Turn};
 pub use message::{Broadcast, DeactivationReason, Notice, Peer, Reminder, Updates};
 use orleans_core::Error;
 pub use reminders::{Reminders, Schedule};
@@ -69,7 +69,7 @@ pub mod __private {
     pub use serde;
 
     pub use crate::call::reference::Reference;
-    pub use crate::grain::{Dispatch, Fallible, Invocation};
+    pub use crate::grain::{Dispatch, Fallible, Invocation, Plain, Probe, Returned};
     pub use crate::message::{AnyValue, Argument, Interface, Method, Value};
     pub use crate::silo::{Preset, host_as, is_placed};
     pub use crate::transaction::run_transactional;

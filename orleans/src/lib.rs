@@ -76,13 +76,13 @@ pub use orleans_runtime::{
     Address, Broadcast, Call, Client, ClientBuilder, ClusterSnapshot, Context, DeactivationReason,
     DeadLetter, Durable, DurableMap, Filter, FilteredCall, Fold, Grain, GrainOptions, GrainRef,
     Journal, MailboxStats, MemberSnapshot, MethodStats, Notice, OldState, OneWay, Peer, Persistent,
-    Post, Reminder, Reminders, Schedule, Silo, SiloBuilder, SiloConfig, Standing, Stats, Timer,
-    Tls, Topic, TopicEvent, TopicRef, Turn, Updates, call, testing,
+    Post, Reminder, Reminders, Schedule, Services, Silo, SiloBuilder, SiloConfig, Standing, Stats,
+    Timer, Tls, Topic, TopicEvent, TopicRef, Turn, Updates, call, testing,
 };
 pub use uuid::Uuid;
 
 #[cfg(feature = "host")]
-pub use self::host::host;
+pub use self::host::{HostArgs, Shutdown, host, host_with};
 
 /// What nearly every program with grains needs.
 pub mod prelude {

@@ -58,7 +58,16 @@ pub trait GrainRef:
     }
 
     #[doc(hidden)]
-    fn __interface() -> &'static Interface;
+    const __METHOD_COUNT: usize;
+
+    #[doc(hidden)]
+    const __INTERFACE: &'static Interface;
+
+    #[doc(hidden)]
+    #[inline]
+    fn __interface() -> &'static Interface {
+        Self::__INTERFACE
+    }
     #[doc(hidden)]
     fn __new(reference: Reference<Self::Key>) -> Self;
     #[doc(hidden)]

@@ -151,8 +151,7 @@ impl GrainEntry {
     /// Whether `method` is from this entry's own definition of the interface.
     #[inline]
     pub(crate) fn defines_method(&self, method: &Method) -> bool {
-        let own = self.interface.methods.get(method.index);
-        own.is_some_and(|own| std::ptr::eq(own, method))
+        self.interface.defines(method)
     }
 
     /// Adds the names of the grain and of the method or hook to `error`.

@@ -182,7 +182,7 @@ impl Unanswered {
             count_error(&self.entry, self.began.map(|_| self.method), &reply);
         }
         if let (Reply::Error(error), true) = (&reply, self.call.0.is_unattended()) {
-            tracing::warn!(grain = %self.entry, %error, "a transaction with no caller failed");
+            tracing::warn!(grain = %self.entry, error = %format_args!("{error:#}"), "a transaction with no caller failed");
         }
         self.call.reply(wrap(reply));
     }

@@ -266,7 +266,7 @@ impl Background {
         if let Reply::Error(error) = self.entry.clone().run_job(job).await
             && error.kind() != ErrorKind::ShuttingDown
         {
-            tracing::warn!(grain = %self.entry, turn = name, %error, "a turn with no caller failed");
+            tracing::warn!(grain = %self.entry, turn = name, error = %format_args!("{error:#}"), "a turn with no caller failed");
         }
     }
 }

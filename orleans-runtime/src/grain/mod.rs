@@ -3,6 +3,8 @@
 mod background;
 mod context;
 mod invocation;
+mod returned;
+mod services;
 mod topic_event;
 mod vtable;
 
@@ -14,6 +16,8 @@ use orleans_core::{Error, ErrorKind, Result};
 pub use self::background::{Timer, Turn};
 pub use self::context::Context;
 pub use self::invocation::{Dispatch, Fallible, Invocation};
+pub use self::returned::{Plain, Probe, Returned};
+pub use self::services::Services;
 pub use self::topic_event::TopicEvent;
 pub(crate) use self::vtable::grain_type;
 use crate::call::reference::GrainRef;
@@ -67,6 +71,12 @@ pub trait Grain: Sized + Send + Sync + 'static {
     /// How the silo treats grains of this type.
     fn options() -> GrainOptions {
         GrainOptions::new()
+    }
+
+    /// The services that it needs, as in `Services::new().need::<Mailer>()`. A silo that lacks one
+    /// fails to start, as `Config`.
+    fn services() -> Services {
+        Services::new()
     }
 
     /// Runs as the last turn of an instance that ends in good order. An error is logged.

@@ -22,6 +22,8 @@ pub struct Interface {
     /// Checks that a text from outside is the one spelling of a key.
     pub(crate) check_key: fn(&str) -> Result<()>,
     pub(crate) methods: &'static [Method],
+    /// The interface that this one extends. Its methods come first in `methods`.
+    pub(crate) base: Option<&'static Self>,
 }
 
 impl Interface {
@@ -38,7 +40,72 @@ impl Interface {
             key_type,
             check_key: |text| key::parse::<K>(text).map(drop),
             methods,
+            base: None,
         }
+    }
+
+    /// Describes the same grains with more methods, given [`methods_and`](Self::methods_and).
+    pub const fn extended(&'static self, version: u32, methods: &'static [Method]) -> Self {
+        Self {
+            version: self.version.saturating_add(version),
+            methods,
+            base: Some(self),
+            ..*self
+        }
+    }
+
+    /// This interface's methods, and then those of the extension `name`.
+    pub const fn methods_and<const ALL: usize>(
+        &self,
+        name: &'static str,
+        own: &[Method],
+    ) -> [Method; ALL] {
+        let mut all = [Method::new::<(), (), Error>(0, "", false, &[], ""); ALL];
+        let (inherited, added) = all.split_at_mut(self.methods.len());
+        inherited.copy_from_slice(self.methods);
+        added.copy_from_slice(own);
+        let mut index = 0;
+        while index < own.len() {
+            added[index].extension = Some(name);
+            assert!(
+                !self.has(own[index].name),
+                "a method has the name of one in the interface that this extends"
+            );
+            index += 1;
+        }
+        all
+    }
+
+    const fn has(&self, name: &str) -> bool {
+        let mut methods = self.methods;
+        while let [method, rest @ ..] = methods {
+            if method.name.eq_ignore_ascii_case(name) {
+                return true;
+            }
+            methods = rest;
+        }
+        false
+    }
+
+    /// Whether `method` is from this definition of the interface, or from one that it extends.
+    #[inline]
+    pub(crate) fn defines(&self, method: &Method) -> bool {
+        let own = self.methods.get(method.index);
+        own.is_some_and(|own| std::ptr::eq(own, method) || self.inherits(method))
+    }
+
+    #[inline(never)]
+    fn inherits(&self, method: &Method) -> bool {
+        self.base.is_some_and(|base| base.defines(method))
+    }
+
+    /// The name of the interface, or of the extension, whose trait has `method`.
+    pub(crate) fn declarer_of(&self, method: &Method) -> &'static str {
+        let own = self
+            .methods
+            .get(method.index)
+            .filter(|it| it.name == method.name);
+        own.and_then(|it| it.extension).unwrap_or(self.name)
     }
 
     /// Whether only the runtime calls `method`, so that no filter is to see it.
@@ -66,6 +133,7 @@ impl Interface {
 }
 
 /// One method of an [`Interface`].
+#[derive(Clone, Copy)]
 pub struct Method {
     /// Its place in the interface's list.
     pub(crate) index: usize,
@@ -83,6 +151,8 @@ pub struct Method {
     pub(crate) app_error: Codec,
     pub(crate) describe_app_error: fn(&AnyValue) -> Option<String>,
     pub(crate) role: Role,
+    /// The name of the extension that added it to its interface.
+    pub(crate) extension: Option<&'static str>,
 }
 
 /// A transactional method has two *wrappers*, which share its name and index but take [`Wrapped`]
@@ -138,6 +208,7 @@ impl Method {
             app_error: Codec::of::<E::App>(),
             describe_app_error: E::describe_app,
             role: Role::Plain,
+            extension: None,
         }
     }
 

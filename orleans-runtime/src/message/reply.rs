@@ -57,7 +57,8 @@ fn mismatch(what: &str) -> Error {
 /// What a method may return when it succeeds.
 #[diagnostic::on_unimplemented(
     message = "a grain method can't return `{Self}`",
-    note = "return a type that implements `Serialize` and `Deserialize`, or `Updates` of one"
+    note = "return a type that implements `Serialize` and `Deserialize`, or `Updates` of one",
+    note = "an alias of `orleans::Result` works if its name ends in `Result`"
 )]
 pub trait Value: Send + Sized + 'static {
     /// Whether it is `Updates`.

@@ -242,7 +242,7 @@ type CauseFields = (usize, Option<bool>, String);
 impl From<Cause> for CauseFields {
     fn from(Cause(error): Cause) -> Self {
         let ran = (error.outcome() != Outcome::Unknown).then(|| error.outcome() == Outcome::Ran);
-        (error.kind() as usize, ran, error.to_string())
+        (error.kind() as usize, ran, format!("{error:#}"))
     }
 }
 

@@ -99,7 +99,7 @@ impl Delivery {
             if !is_leaving && self.is_current() {
                 let reminder = self.tick.record.key.name.escape_debug();
                 let grain = &self.entry;
-                tracing::warn!(%grain, %reminder, %error, "a reminder failed, and will be retried");
+                tracing::warn!(%grain, %reminder, error = %format_args!("{error:#}"), "a reminder failed, and will be retried");
             }
             // A handler that has succeeded need not run again just because the store is down.
             let Some(&next) = self.handled.get() else {

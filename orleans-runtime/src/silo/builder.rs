@@ -20,13 +20,14 @@ pub use self::preset::Preset;
 use super::Silo;
 use super::shutdown::{self, StopOnDrop};
 use crate::admin::AdminPort;
+use crate::call::reference::GrainRef;
 use crate::cluster::{Cluster, Source};
 use crate::config::{GrainOptions, SiloConfig};
 use crate::engine::{
     Filter, GrainType, InstalledFilter, Node, SiloState, collect_idle, detect_deadlocks,
     report_blocked_turns, shed_under_pressure, watch_slow_turns,
 };
-use crate::grain::{Grain, grain_type};
+use crate::grain::{Grain, Services, grain_type};
 use crate::inspect::Inspection;
 use crate::message::Interface;
 use crate::reminders::ReminderService;
@@ -46,6 +47,8 @@ pub struct SiloBuilder {
     /// By interface, in place of the grain's own.
     options: HashMap<&'static str, GrainOptions>,
     services: TypeMap,
+    /// By interface.
+    needs: Vec<(&'static str, Services)>,
     topics: Hosted,
     filters: Vec<InstalledFilter>,
     config: SiloConfig,
@@ -60,6 +63,7 @@ impl SiloBuilder {
     /// Hosts grains of the type `G`. Each interface may have one such type.
     pub fn grain<G: Grain>(mut self) -> Self {
         self.grains.push(grain_type::<G>);
+        self.needs.push((G::Ref::INTERFACE, G::services()));
         self
     }
 
@@ -156,6 +160,9 @@ impl SiloBuilder {
         self.config.check()?;
         self.topics.0.values().try_for_each(Settings::check)?;
         self.services.insert(Arc::new(self.topics.clone()));
+        for (interface, needs) in &self.needs {
+            needs.check(interface, &self.services)?;
+        }
         self.config.method_stats |= self.admin.is_some();
         let contentions = Contentions::default();
         let types = self.grain_types(&contentions)?;

@@ -14,6 +14,10 @@ impl TypeMap {
         self.0.insert(TypeId::of::<T>(), Box::new(value));
     }
 
+    pub(crate) fn contains(&self, type_id: TypeId) -> bool {
+        self.0.contains_key(&type_id)
+    }
+
     pub(crate) fn get<T: 'static>(&self) -> Option<&T> {
         self.0.get(&TypeId::of::<T>())?.downcast_ref()
     }

@@ -213,7 +213,7 @@ impl Root {
 }
 
 fn undone_by(failure: &Error) -> Error {
-    aborted(format_args!("the transaction was undone: {failure}"))
+    aborted(format_args!("the transaction was undone: {failure:#}"))
 }
 
 /// Whether `reply` says only that a turn did not finish, and so rests on nothing that was read.

@@ -7,20 +7,23 @@ mod nearest;
 mod plan;
 mod process;
 mod secret;
+mod shutdown;
 mod signals;
+mod supervisor;
 mod variables;
 
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::process::ExitCode;
-use std::time::Duration;
+use tokio::runtime::Handle;
 
-use tokio::runtime::{Builder, Handle};
-
-use self::flags::Flags;
+pub use self::flags::HostArgs;
 use self::plan::Plan;
-use self::signals::Signals;
-use crate::{Error, ErrorKind, Result, SiloBuilder};
+pub use self::shutdown::Shutdown;
+use self::supervisor::Application;
+use crate::{Client, Error, ErrorKind, Result, SiloBuilder};
+
+type AnyError = Box<dyn std::error::Error + Send + Sync>;
 
 /// The exit status for a wrong setting, as for a wrong flag.
 const MISCONFIGURED: u8 = 2;
@@ -46,15 +49,79 @@ const MISCONFIGURED: u8 = 2;
 /// signal's number if a signal cut the start or the drain short.
 #[must_use = "return it from `main`"]
 pub fn host(builder: SiloBuilder) -> ExitCode {
+    host_with(builder, until_shutdown)
+}
+
+/// As [`host`], with a future of the program's own beside the silo, such as a web server.
+///
+/// ```no_run
+/// use orleans::{Client, Shutdown, Silo};
+///
+/// async fn serve(client: Client, shutdown: Shutdown) -> std::io::Result<()> {
+///     // axum::serve(listener, routes(client)).with_graceful_shutdown(shutdown).await
+/// #   Ok(())
+/// }
+///
+/// fn main() -> std::process::ExitCode {
+///     orleans::host_with(Silo::builder() /* .grain::<MyGrain>() */, serve)
+/// }
+/// ```
+///
+/// `application` starts once the silo serves. A signal completes its [`Shutdown`], and the silo drains
+/// when it has ended, or has been cut short after `drain_timeout`. If it ends by itself, the silo drains
+/// too, and an error or a panic makes the status 1. For flags of your own, see [`HostArgs`].
+#[must_use = "return it from `main`"]
+pub fn host_with<F, E>(
+    builder: SiloBuilder,
+    application: impl FnOnce(Client, Shutdown) -> F + Send + 'static,
+) -> ExitCode
+where
+    F: Future<Output = Result<(), E>> + Send + 'static,
+    E: Into<AnyError>,
+{
+    match HostArgs::parse(&Plan::of(&builder)) {
+        Ok(flags) => flags.host_with(builder, application),
+        Err(status) => status,
+    }
+}
+
+impl HostArgs {
+    /// As [`host`], with these flags.
+    #[must_use = "return it from `main`"]
+    pub fn host(self, builder: SiloBuilder) -> ExitCode {
+        self.host_with(builder, until_shutdown)
+    }
+
+    /// As [`host_with`], with these flags.
+    #[must_use = "return it from `main`"]
+    pub fn host_with<F, E>(
+        self,
+        builder: SiloBuilder,
+        application: impl FnOnce(Client, Shutdown) -> F + Send + 'static,
+    ) -> ExitCode
+    where
+        F: Future<Output = Result<(), E>> + Send + 'static,
+        E: Into<AnyError>,
+    {
+        let application: Application = Box::new(|client, shutdown| {
+            let running = application(client, shutdown);
+            Box::pin(async { running.await.map_err(Error::failed) })
+        });
+        run(&self, builder, application)
+    }
+}
+
+async fn until_shutdown(_: Client, shutdown: Shutdown) -> Result<()> {
+    shutdown.await;
+    Ok(())
+}
+
+fn run(flags: &HostArgs, builder: SiloBuilder, application: Application) -> ExitCode {
     if Handle::try_current().is_ok() {
         return refuse("`orleans::host` builds the runtime, so `main` must not be async");
     }
     let mut plan = Plan::of(&builder);
-    let flags = match Flags::parse(&plan) {
-        Ok(flags) => flags,
-        Err(status) => return status,
-    };
-    let strays = match configure(&mut plan, &flags) {
+    let strays = match configure(&mut plan, flags) {
         Ok(strays) => strays,
         Err(message) => return refuse(message),
     };
@@ -62,15 +129,15 @@ pub fn host(builder: SiloBuilder) -> ExitCode {
     for (variable, nearest) in strays {
         tracing::warn!("{variable} is not a setting, and is ignored; the nearest is {nearest}");
     }
-    if flags.wants_config_printed() {
+    if flags.wants_config_printed {
         let printed = io::stdout().write_all(plan.to_string().as_bytes());
         return printed.map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
     }
-    run(plan, builder).unwrap_or_else(|error| {
+    supervisor::run(plan, builder, application).unwrap_or_else(|error| {
         if tracing::enabled!(tracing::Level::ERROR) {
-            tracing::error!("{error}");
+            tracing::error!("{error:#}");
         } else {
-            refuse(&error);
+            refuse(format_args!("{error:#}"));
         }
         match error.kind() {
             ErrorKind::Config => MISCONFIGURED.into(),
@@ -80,8 +147,8 @@ pub fn host(builder: SiloBuilder) -> ExitCode {
 }
 
 /// Applies each source, the weakest first. Gives the variables that were ignored.
-fn configure(plan: &mut Plan, flags: &Flags) -> Result<Vec<(String, String)>, String> {
-    if let Some(path) = flags.config().or_else(variables::config) {
+fn configure(plan: &mut Plan, flags: &HostArgs) -> Result<Vec<(String, String)>, String> {
+    if let Some(path) = flags.config.clone().or_else(variables::config) {
         file::apply(&path, plan)?;
     }
     let strays = variables::apply(std::env::vars_os(), plan)?;
@@ -93,48 +160,4 @@ fn configure(plan: &mut Plan, flags: &Flags) -> Result<Vec<(String, String)>, St
 fn refuse(message: impl Display) -> ExitCode {
     let _ = writeln!(io::stderr(), "error: {}", logs::OneLine(message));
     MISCONFIGURED.into()
-}
-
-fn run(plan: Plan, builder: SiloBuilder) -> Result<ExitCode> {
-    // Signals have a runtime of their own, so that they are heard when every worker is blocked.
-    let supervisor = Builder::new_current_thread().enable_io().build();
-    let supervisor = supervisor.map_err(Error::failed)?;
-    let mut workers = Builder::new_multi_thread();
-    workers.worker_threads(plan.process.workers.unwrap_or(1));
-    let workers = workers.thread_name("orleans-worker").enable_all().build();
-    let workers = workers.map_err(Error::failed)?;
-    let builder = plan.apply_to(builder)?;
-
-    let outcome = supervisor.block_on(supervise(builder, workers.handle()));
-    match outcome {
-        Ok(ExitCode::SUCCESS) => workers.shutdown_timeout(Duration::from_secs(1)),
-        _ => workers.shutdown_background(),
-    }
-    outcome
-}
-
-async fn supervise(builder: SiloBuilder, workers: &Handle) -> Result<ExitCode> {
-    let mut signals = Signals::listen().map_err(Error::failed)?;
-    let silo = tokio::select! {
-        started = workers.spawn(builder.start()) => started.map_err(Error::failed)??,
-        signal = signals.next() => {
-            tracing::warn!(%signal, "stopped while starting");
-            return Ok(signal.exit_code());
-        }
-    };
-    if let Some(address) = silo.local_addr() {
-        tracing::info!(%address, "listening");
-    }
-
-    let signal = signals.next().await;
-    tracing::info!(%signal, "draining; a second signal stops the silo at once");
-    tokio::select! {
-        drained = workers.spawn(silo.shutdown()) => drained.map_err(Error::failed)??,
-        signal = signals.next() => {
-            tracing::warn!(%signal, "stopped before the drain was done");
-            return Ok(signal.exit_code());
-        }
-    }
-    tracing::info!("stopped");
-    Ok(ExitCode::SUCCESS)
 }

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::fmt;
+use std::time::Duration;
 
 use orleans_runtime::__private::Preset;
 use orleans_runtime::__private::settings::{Form, Settings};
@@ -112,6 +113,10 @@ impl Plan {
             self.check(interface, options)?;
         }
         self.process.take_cpus().map_err(|error| error.to_string())
+    }
+
+    pub(super) fn drain_timeout(&self) -> Duration {
+        Preset::drain_timeout(&self.config)
     }
 
     pub(super) fn apply_to(self, mut builder: SiloBuilder) -> Result<SiloBuilder> {

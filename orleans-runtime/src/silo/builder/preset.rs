@@ -46,6 +46,11 @@ impl Preset {
         }
     }
 
+    /// How long a silo with these settings waits for its turns.
+    pub fn drain_timeout(config: &SiloConfig) -> std::time::Duration {
+        config.drain_timeout
+    }
+
     /// Makes `builder` use these options in place of what the grains' own types ask for.
     pub fn replace_options(builder: &mut SiloBuilder, grains: Vec<(&'static str, GrainOptions)>) {
         builder.options.extend(grains);

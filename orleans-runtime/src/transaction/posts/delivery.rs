@@ -291,14 +291,15 @@ impl Reader<'_> {
             Tried::Sealed => return,
             Tried::Later => None,
             Tried::Failed(error) if tries < MOST_TRIES => {
+                let error = format!("{error:#}");
                 tracing::warn!(%grain, id, tries, %error, "a post failed, and will be retried");
                 Some(PostChange::Failed {
                     tries,
                     retry_at: wall_time() + pause_after(tries),
-                    error: error.to_string(),
+                    error,
                 })
             }
-            Tried::Failed(error) => Some(dead(grain, id, error.to_string())),
+            Tried::Failed(error) => Some(dead(grain, id, format!("{error:#}"))),
             Tried::Refused(error) => Some(dead(grain, id, error)),
         };
         let (mut is_dead, mut retry_at) = (false, None);

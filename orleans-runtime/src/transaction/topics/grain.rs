@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures::stream;
-use orleans_core::key::stable_hash;
+use orleans_core::key::{AnyKey, stable_hash};
 use orleans_core::store::{Inbox, from_unix_millis, unix_millis};
 use orleans_core::{Error, Result, codec};
 use serde::{Deserialize, Serialize};
@@ -54,7 +54,7 @@ impl Subscriber {
 }
 
 /// Methods whose names begin with `_` are the runtime's own, and no filter sees them.
-#[orleans_macros::interface(name = "topic", key = String)]
+#[orleans_macros::interface(name = "topic", key = AnyKey)]
 pub(crate) trait Log {
     #[orleans(transaction)]
     async fn publish(&mut self, event: Bytes) -> Result<()>;
@@ -244,7 +244,7 @@ impl Log for TopicGrain {
         };
         for interface in self.settings.implicit.clone() {
             if !self.head.get().implicit.iter().any(|it| it == interface) {
-                let (interface, key) = (interface.to_owned(), self.cx.key().clone());
+                let (interface, key) = (interface.to_owned(), self.cx.entry.key().to_owned());
                 (self.head).update(|head| head.implicit.push(interface.clone()))?;
                 self.subscribe(Subscriber { interface, key }, None).await?;
             }

@@ -16,7 +16,7 @@ use std::marker::PhantomData;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use orleans_core::key::{self, Key, KeyText};
+use orleans_core::key::{self, AnyKey, Key, KeyText};
 use orleans_core::queue::{Contentions, Mutex};
 use orleans_core::{Error, ErrorKind, Result, codec};
 use serde::Serialize;
@@ -177,7 +177,7 @@ impl<T> TopicRef<T> {
         let key = KeyText::of(key);
         let log = topic.settings.check().map(|()| {
             let entry = node.entry(topic.settings.interface(), key.as_bytes());
-            Reference::to(String::from_utf8_lossy(key.as_bytes()).into_owned(), entry)
+            Reference::to(AnyKey::from(key), entry)
         });
         Self {
             log,

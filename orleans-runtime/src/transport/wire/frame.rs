@@ -313,7 +313,7 @@ fn encode_error(builder: &mut FrameBuilder<'_>, error: &Error) {
     builder
         .byte(kind.unwrap_or(0) as u8)
         .byte(outcome.unwrap_or(0) as u8)
-        .bytes(error.to_string());
+        .bytes(format!("{error:#}"));
 }
 
 /// A code from a later version reads as code 0, which promises least.

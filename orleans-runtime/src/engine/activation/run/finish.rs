@@ -112,7 +112,7 @@ impl Run<'_> {
     #[cold]
     fn log_if_unheard(&self, envelope: &Envelope, turn: &str, error: &Error) {
         if envelope.0.is_unattended() {
-            tracing::warn!(grain = %self.grain.entry, turn, %error, "a turn with no caller failed");
+            tracing::warn!(grain = %self.grain.entry, turn, error = %format_args!("{error:#}"), "a turn with no caller failed");
         }
     }
 }

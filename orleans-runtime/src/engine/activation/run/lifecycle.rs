@@ -107,8 +107,12 @@ impl Run<'_> {
     fn fail_activation(&mut self, error: Error) {
         let entry = self.grain.entry;
         match self.backlog.retry_at() {
-            None => tracing::warn!(grain = %entry, %error, "activation failed"),
-            Some(_) => tracing::debug!(grain = %entry, %error, "activation failed again"),
+            None => {
+                tracing::warn!(grain = %entry, error = %format_args!("{error:#}"), "activation failed")
+            }
+            Some(_) => {
+                tracing::debug!(grain = %entry, error = %format_args!("{error:#}"), "activation failed again")
+            }
         }
         let may_yet_succeed = is_due_to_store(entry, &error) || self.may_have_awaited_store(&error);
         let error = error.context("activation failed");
