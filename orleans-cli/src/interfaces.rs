@@ -1,6 +1,5 @@
 //! `orleans interfaces`, and finding an interface or a method by its name.
 
-use std::cmp::Reverse;
 use std::io::{self, Write};
 
 use clap::Args;
@@ -33,13 +32,22 @@ pub(crate) async fn run(options: Options, connection: &Connection, json: bool) -
             key,
             version,
             methods,
+            types,
+            event,
+            ..
         } = interface;
+        let event = event.iter().map(|shape| format!("  each event: {shape}"));
+        let types = types
+            .iter()
+            .map(|(name, shape)| format!("  type {name} = {shape}"));
         let methods = methods
             .iter()
             .map(|method| format!("  {}", signature(method)));
         [format!("{name} (key {key}, version {version})")]
             .into_iter()
             .chain(methods)
+            .chain(event)
+            .chain(types)
     });
     Ok(terminal::print(lines.map(|line| escaped(&line)))?)
 }
@@ -66,8 +74,7 @@ pub(crate) async fn of_cluster(
             }
         }
     }
-    all.sort_by_key(|it| (it.name.clone(), Reverse((it.version, it.methods.len()))));
-    all.dedup_by(|a, b| a.name == b.name);
+    InterfaceInfo::keep_newest(&mut all);
     Ok(all)
 }
 

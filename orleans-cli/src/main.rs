@@ -4,9 +4,11 @@ mod call;
 mod certs;
 mod cluster;
 mod failure;
+mod gateway;
 mod headers;
 mod interfaces;
 mod letters;
+mod serving;
 mod status;
 mod terminal;
 mod top;
@@ -17,6 +19,7 @@ use std::time::Duration;
 
 use clap::{Parser, Subcommand};
 use orleans_runtime::__private::settings::Text;
+use tokio::runtime::Builder;
 
 use self::cluster::Connection;
 use self::failure::Failure;
@@ -46,13 +49,25 @@ enum Command {
     Top(top::Options),
     /// List the posts that have failed for good, or retry or discard one
     Letters(letters::Options),
+    /// Serve the grains over HTTP, in JSON
+    Gateway(gateway::Options),
     /// Make a certificate authority, and certificates for silos and clients
     Certs(certs::Options),
 }
 
-#[tokio::main(flavor = "current_thread")]
-async fn main() -> ExitCode {
+fn main() -> ExitCode {
     let cli = Cli::parse();
+    let mut runtime = match cli.command {
+        Command::Gateway(_) => Builder::new_multi_thread(),
+        _ => Builder::new_current_thread(),
+    };
+    match runtime.enable_all().build() {
+        Ok(runtime) => runtime.block_on(run(cli)),
+        Err(error) => Failure::from(error).report(cli.json),
+    }
+}
+
+async fn run(cli: Cli) -> ExitCode {
     let (connection, json) = (&cli.connection, cli.json);
     let outcome = match cli.command {
         Command::Call(options) => call::run(options, connection, json).await,
@@ -60,6 +75,7 @@ async fn main() -> ExitCode {
         Command::Interfaces(options) => interfaces::run(options, connection, json).await,
         Command::Top(options) => top::run(options, connection, json).await,
         Command::Letters(options) => letters::run(options, connection, json).await,
+        Command::Gateway(options) => gateway::run(options, connection, json).await,
         Command::Certs(options) => certs::run(options, json),
     };
     outcome.map_or_else(

@@ -129,6 +129,12 @@ pub fn parse<K: Key>(text: &str) -> Result<K> {
     Ok(key)
 }
 
+/// Reads a `K` from the first parts of a key's text form.
+pub fn parse_start<K: Key>(text: &str) -> Result<K> {
+    let parts = text.split('/');
+    K::read(&mut KeyReader { parts }).map_err(|it| it.context(format_args!("the key `{text}`")))
+}
+
 /// Fails as [`ErrorKind::TooLarge`] if a key's text is over [`MAX_KEY_BYTES`].
 #[inline]
 pub fn check_length(text: &[u8]) -> Result<()> {

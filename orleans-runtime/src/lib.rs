@@ -51,9 +51,11 @@ pub use call::reference::GrainRef;
 pub use client::{Client, ClientBuilder};
 pub use cluster::{ClusterSnapshot, MemberSnapshot, Standing};
 pub use config::{GrainOptions, SiloConfig};
-pub use engine::{Filter, FilteredCall, MailboxStats, MethodStats, Stats};
+pub use engine::{CheckedCall, Filter, FilteredCall, MailboxStats, MethodStats, Stats};
 pub use grain::{Context, Grain, Services, Timer, TopicEvent, Turn};
-pub use message::{Broadcast, DeactivationReason, Notice, Peer, Reminder, Updates};
+pub use message::{
+    Broadcast, Caller, CallingGrain, DeactivationReason, Notice, Peer, Reminder, TurnKind, Updates,
+};
 use orleans_core::Error;
 pub use reminders::{Reminders, Schedule};
 pub use silo::{Silo, SiloBuilder};
@@ -69,6 +71,7 @@ pub mod __private {
     pub use serde;
 
     pub use crate::call::reference::Reference;
+    pub use crate::engine::trace::continue_trace;
     pub use crate::grain::{Dispatch, Fallible, Invocation, Plain, Probe, Returned};
     pub use crate::message::{AnyValue, Argument, Interface, Method, Value};
     pub use crate::silo::{Preset, host_as, is_placed};

@@ -43,7 +43,7 @@
 //! | Send what must not be lost | [`Post`], [`Topic`], [`DeadLetter`] |
 //! | Stream a reply | [`Updates`], [`Broadcast`] |
 //! | Call a grain | [`Client`], [`GrainRef`], [`Call`], [`Error`] |
-//! | Host grains | [`Silo`], [`SiloConfig`], [`Filter`], [`Tls`] |
+//! | Host grains | [`Silo`], [`SiloConfig`], [`Filter`], [`SiloBuilder::check`], [`Tls`] |
 //! | Test them | [`testing`] |
 //!
 //! # Features
@@ -51,8 +51,11 @@
 //! | Feature | Default | Gives |
 //! |---|---|---|
 //! | `host` | on | `orleans::host`, the whole `main` of a silo's program |
+//! | `json` | on | Calls in JSON and the shapes of their types, which the HTTP gateway asks a silo for |
 //! | `sqlite` | on | Stores at `sqlite://` URLs |
 //! | `postgres` | on | Stores at `postgres://` URLs |
+//! | `opentelemetry` | off | Spans for `tracing-opentelemetry` |
+//! | `otlp` | off | Those spans, exported by `orleans::host` |
 //! | `conformance` | off | `store::conformance`, the tests that a store of your own must pass |
 //!
 //! This project is independent of Microsoft's Orleans, and not wire-compatible with it.
@@ -73,11 +76,12 @@ pub use orleans_macros::interface;
 pub use orleans_runtime::__private;
 #[doc(inline)]
 pub use orleans_runtime::{
-    Address, Broadcast, Call, Client, ClientBuilder, ClusterSnapshot, Context, DeactivationReason,
-    DeadLetter, Durable, DurableMap, Filter, FilteredCall, Fold, Grain, GrainOptions, GrainRef,
-    Journal, MailboxStats, MemberSnapshot, MethodStats, Notice, OldState, OneWay, Peer, Persistent,
-    Post, Reminder, Reminders, Schedule, Services, Silo, SiloBuilder, SiloConfig, Standing, Stats,
-    Timer, Tls, Topic, TopicEvent, TopicRef, Turn, Updates, call, testing,
+    Address, Broadcast, Call, Caller, CallingGrain, CheckedCall, Client, ClientBuilder,
+    ClusterSnapshot, Context, DeactivationReason, DeadLetter, Durable, DurableMap, Filter,
+    FilteredCall, Fold, Grain, GrainOptions, GrainRef, Journal, MailboxStats, MemberSnapshot,
+    MethodStats, Notice, OldState, OneWay, Peer, Persistent, Post, Reminder, Reminders, Schedule,
+    Services, Silo, SiloBuilder, SiloConfig, Standing, Stats, Timer, Tls, Topic, TopicEvent,
+    TopicRef, Turn, TurnKind, Updates, call, testing,
 };
 pub use uuid::Uuid;
 

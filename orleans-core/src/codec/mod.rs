@@ -151,6 +151,27 @@ pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
     value.map_err(Fault::cannot_decode)
 }
 
+/// Decodes the field `name` of an encoded struct. One that is absent reads as `None` does.
+pub fn decode_field<T: DeserializeOwned>(bytes: &[u8], name: &str) -> Result<T> {
+    const NULL: &[u8] = &[0xf6];
+    let (mut found, mut is_next) = (NULL, false);
+    let walked = raw::walk(
+        &mut reader::Reader(bytes),
+        Depth::default(),
+        |reader, depth, role| {
+            let item = raw::take(reader, depth)?;
+            match role {
+                raw::Role::Key => is_next = decode::<String>(item).is_ok_and(|key| key == name),
+                _ if is_next => found = item,
+                _ => {}
+            }
+            Ok(())
+        },
+    );
+    walked.map_err(Fault::cannot_decode)?;
+    decode(found)
+}
+
 /// Like [`decode`], but also checks the floats and byte strings that pass through serde's buffer.
 ///
 /// # Errors

@@ -1,50 +1,113 @@
-//! Prometheus's text format.
+//! A scrape's readings, which `prometheus-client` writes in Prometheus's text format.
 
-use std::fmt::{Display, Write};
+use std::fmt;
 use std::time::Duration;
+
+use prometheus_client::collector::Collector;
+use prometheus_client::encoding::{DescriptorEncoder, MetricEncoder, NoLabelSet, prometheus_text};
+use prometheus_client::metrics::MetricType;
+use prometheus_client::registry::Registry;
 
 pub(super) const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 
-/// Pairs of a name and a value. Values are names from the program's code, and need no escaping.
-type Labels<'a> = &'a [(&'a str, &'a str)];
+/// Pairs of a name and a value.
+type Labels<'a> = &'a [(&'static str, &'a str)];
 
-#[derive(Default)]
-pub(super) struct Page(pub(super) String);
+#[derive(Debug, Default)]
+pub(super) struct Page(Vec<Family>);
 
-/// A metric whose samples are being written.
-pub(super) struct Family<'a> {
-    page: &'a mut String,
-    name: &'a str,
+/// One metric and its samples.
+#[derive(Debug)]
+pub(super) struct Family {
+    kind: MetricType,
+    name: &'static str,
+    help: &'static str,
+    samples: Vec<(Vec<(&'static str, String)>, Reading)>,
+}
+
+#[derive(Debug)]
+enum Reading {
+    Count(u64),
+    Seconds(f64),
+    /// The sum, the count, and each bucket's bound with what it has that the one before lacks.
+    Distribution(f64, u64, Vec<(f64, u64)>),
 }
 
 impl Page {
-    pub(super) fn counter<'a>(&'a mut self, name: &'a str, help: &str) -> Family<'a> {
-        self.family("counter", name, help)
+    /// The library adds the `_total` of its `name` itself.
+    pub(super) fn counter(&mut self, name: &'static str, help: &'static str) -> &mut Family {
+        self.family(MetricType::Counter, name.trim_end_matches("_total"), help)
     }
 
-    pub(super) fn gauge<'a>(&'a mut self, name: &'a str, help: &str) -> Family<'a> {
-        self.family("gauge", name, help)
+    pub(super) fn gauge(&mut self, name: &'static str, help: &'static str) -> &mut Family {
+        self.family(MetricType::Gauge, name, help)
     }
 
-    pub(super) fn histogram<'a>(&'a mut self, name: &'a str, help: &str) -> Family<'a> {
-        self.family("histogram", name, help)
+    pub(super) fn histogram(&mut self, name: &'static str, help: &'static str) -> &mut Family {
+        self.family(MetricType::Histogram, name, help)
     }
 
-    fn family<'a>(&'a mut self, kind: &str, name: &'a str, help: &str) -> Family<'a> {
-        let page = &mut self.0;
-        let _ = writeln!(page, "# HELP orleans_{name} {help}");
-        let _ = writeln!(page, "# TYPE orleans_{name} {kind}");
-        Family { page, name }
+    fn family(&mut self, kind: MetricType, name: &'static str, help: &'static str) -> &mut Family {
+        let samples = Vec::new();
+        self.0.push_mut(Family {
+            kind,
+            name,
+            help,
+            samples,
+        })
+    }
+
+    pub(super) fn into_text(self) -> String {
+        let mut registry = Registry::with_prefix("orleans");
+        registry.register_collector(Box::new(self));
+        let mut text = String::new();
+        prometheus_text::encode(&mut text, &registry).expect("a `String` takes any text");
+        text
     }
 }
 
-impl Family<'_> {
+impl Collector for Page {
+    fn encode(&self, mut page: DescriptorEncoder<'_>) -> fmt::Result {
+        for Family {
+            kind,
+            name,
+            help,
+            samples,
+        } in &self.0
+        {
+            let mut family = page.encode_descriptor(name, help, None, *kind)?;
+            for (labels, reading) in samples {
+                match labels.is_empty() {
+                    true => reading.encode(*kind, &mut family)?,
+                    false => reading.encode(*kind, &mut family.encode_family(labels)?)?,
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Reading {
+    fn encode(&self, kind: MetricType, out: &mut MetricEncoder<'_>) -> fmt::Result {
+        match (self, kind) {
+            (Self::Count(count), MetricType::Gauge) => out.encode_gauge(count),
+            (Self::Seconds(seconds), MetricType::Gauge) => out.encode_gauge(seconds),
+            (Self::Count(count), _) => out.encode_counter::<NoLabelSet, _, u64>(count, None),
+            (Self::Seconds(seconds), _) => out.encode_counter::<NoLabelSet, _, u64>(seconds, None),
+            (Self::Distribution(sum, count, buckets), _) => {
+                out.encode_histogram::<NoLabelSet>(*sum, *count, buckets, None)
+            }
+        }
+    }
+}
+
+impl Family {
     pub(super) fn sample(&mut self, labels: Labels<'_>, value: u64) {
-        self.line("", labels, value);
+        self.add(labels, Reading::Count(value));
     }
 
-    pub(super) fn seconds(mut self, time: Duration) {
-        self.line("", &[], time.as_secs_f64());
+    pub(super) fn seconds(&mut self, labels: Labels<'_>, time: Duration) {
+        self.add(labels, Reading::Seconds(time.as_secs_f64()));
     }
 
     /// Each bucket counts all that took at most its bound.
@@ -55,21 +118,23 @@ impl Family<'_> {
         count: u64,
         sum: Duration,
     ) {
-        let buckets = buckets.map(|(bound, count)| (bound.as_secs_f64().to_string(), count));
-        for (bound, count) in buckets.chain([("+Inf".to_owned(), count)]) {
-            self.line("_bucket", &[labels, &[("le", &bound)]].concat(), count);
-        }
-        self.line("_sum", labels, sum.as_secs_f64());
-        self.line("_count", labels, count);
+        let bounded = buckets.map(|(bound, count)| (bound.as_secs_f64(), count));
+        let buckets = bounded
+            .chain([(f64::MAX, count)])
+            .scan(0, |before, (bound, count)| {
+                Some((
+                    bound,
+                    count.saturating_sub(std::mem::replace(before, count)),
+                ))
+            });
+        self.add(
+            labels,
+            Reading::Distribution(sum.as_secs_f64(), count, buckets.collect()),
+        );
     }
 
-    fn line(&mut self, suffix: &str, labels: Labels<'_>, value: impl Display) {
-        let _ = write!(self.page, "orleans_{}{suffix}", self.name);
-        for (index, (name, value)) in labels.iter().enumerate() {
-            let before = if index == 0 { '{' } else { ',' };
-            let _ = write!(self.page, "{before}{name}=\"{value}\"");
-        }
-        let after = if labels.is_empty() { "" } else { "}" };
-        let _ = writeln!(self.page, "{after} {value}");
+    fn add(&mut self, labels: Labels<'_>, reading: Reading) {
+        let labels = labels.iter().map(|&(name, value)| (name, value.to_owned()));
+        self.samples.push((labels.collect(), reading));
     }
 }

@@ -32,18 +32,18 @@ pub(super) async fn page(node: Option<&Arc<Node>>, state: State, store: &StoreTi
         }
     }
     store.write(&mut page);
-    page.0
+    page.into_text()
 }
 
 fn methods(page: &mut Page, methods: &[MethodStats]) {
     let labels = |of: &MethodStats| [("interface", of.interface()), ("method", of.method())];
 
-    let mut calls = page.counter("calls_total", "Calls that have ended, refused ones too.");
+    let calls = page.counter("calls_total", "Calls that have ended, refused ones too.");
     for method in methods {
         calls.sample(&labels(method), method.calls());
     }
 
-    let mut errors = page.counter("call_errors_total", "Calls that failed, by kind of error.");
+    let errors = page.counter("call_errors_total", "Calls that failed, by kind of error.");
     for method in methods {
         for (kind, count) in method.errors() {
             let ([interface, name], kind) = (labels(method), format!("{kind:?}"));
@@ -51,7 +51,7 @@ fn methods(page: &mut Page, methods: &[MethodStats]) {
         }
     }
 
-    let mut times = page.histogram("call_seconds", "The time from a turn's start to its end.");
+    let times = page.histogram("call_seconds", "The time from a turn's start to its end.");
     for method in methods {
         let (buckets, sum) = (method.latency_buckets(), method.total_latency());
         times.distribution(&labels(method), buckets, method.turns(), sum);
@@ -60,7 +60,7 @@ fn methods(page: &mut Page, methods: &[MethodStats]) {
 
 fn mailboxes(page: &mut Page, interfaces: &[MailboxStats]) {
     let mut gauge = |name, help, read: fn(&MailboxStats) -> u64| {
-        let mut family = page.gauge(name, help);
+        let family = page.gauge(name, help);
         for of in interfaces {
             family.sample(&[("interface", of.interface())], read(of));
         }
@@ -105,7 +105,7 @@ fn transactions(page: &mut Page, stats: &Stats) {
     let help = "Joined calls that had to wait for their grain.";
     counter("lock_waits_total", help, stats.lock_waits());
     let waited = page.counter("lock_wait_seconds_total", "How long those calls waited.");
-    waited.seconds(stats.lock_wait_time());
+    waited.seconds(&[], stats.lock_wait_time());
 }
 
 fn budget(page: &mut Page, budget: &Budget) {
@@ -126,7 +126,7 @@ async fn posts(page: &mut Page, node: &Node) {
     let counts = timeout(COUNT_TIMEOUT, transaction::posts::counts(node)).await;
     let counts = counts.ok().and_then(Result::ok).unwrap_or_default();
     let mut gauge = |name, help, read: fn(&PostCounts) -> u64| {
-        let mut family = page.gauge(name, help);
+        let family = page.gauge(name, help);
         for of in &counts {
             family.sample(&[("interface", &of.interface)], read(of));
         }
@@ -150,14 +150,14 @@ async fn posts(page: &mut Page, node: &Node) {
     );
 
     let help = "The most events that a subscriber lacks.";
-    let mut lags = page.gauge("topic_lag_events", help);
+    let lags = page.gauge("topic_lag_events", help);
     for (topic, events) in Lags::of(node).read() {
         lags.sample(&[("topic", topic)], events);
     }
 }
 
 fn cluster(page: &mut Page, status: &Status) {
-    let mut shards = page.gauge("shards", "Shards that this silo serves.");
+    let shards = page.gauge("shards", "Shards that this silo serves.");
     for (interface, &count) in &status.shards {
         shards.sample(&[("interface", interface)], count.into());
     }

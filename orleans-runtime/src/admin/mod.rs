@@ -8,6 +8,7 @@ mod timed_store;
 use std::net::SocketAddr;
 use std::sync::{Arc, OnceLock};
 
+use hyper::StatusCode;
 use orleans_core::{Error, ErrorKind, Result};
 use tokio::net::TcpListener;
 use tokio::task::AbortHandle;
@@ -76,15 +77,14 @@ impl Pages {
         let node = self.node.get();
         let state = node.map_or(State::Joining, |node| State::of(node));
         match path {
-            "/healthz" => Response::line(http::OK, "alive"),
-            "/readyz" if state == State::Ready => Response::line(http::OK, state),
-            "/readyz" => Response::line("503 Service Unavailable", state),
-            "/metrics" => Response {
-                status: http::OK,
-                content_type: exposition::CONTENT_TYPE,
-                body: metrics::page(node, state, &self.store_times).await,
-            },
-            _ => Response::line("404 Not Found", "try /healthz, /readyz or /metrics"),
+            "/healthz" => http::line(StatusCode::OK, "alive"),
+            "/readyz" if state == State::Ready => http::line(StatusCode::OK, state),
+            "/readyz" => http::line(StatusCode::SERVICE_UNAVAILABLE, state),
+            "/metrics" => {
+                let page = metrics::page(node, state, &self.store_times).await;
+                http::response(StatusCode::OK, exposition::CONTENT_TYPE, page)
+            }
+            _ => http::line(StatusCode::NOT_FOUND, "try /healthz, /readyz or /metrics"),
         }
     }
 }

@@ -150,7 +150,7 @@ impl StoreTimes {
 
     pub(super) fn write(&self, page: &mut Page) {
         let help = "The time of an operation on the store. A batch counts once.";
-        let mut family = page.histogram("store_seconds", help);
+        let family = page.histogram("store_seconds", help);
         for (name, times) in self.operations() {
             let mut count = 0;
             let counts = times.buckets.each_ref().map(|bucket| {
@@ -162,7 +162,7 @@ impl StoreTimes {
             family.distribution(&[("operation", name)], buckets, count, sum);
         }
         let help = "Operations on the store that failed, for any row, or were given up on.";
-        let mut family = page.counter("store_errors_total", help);
+        let family = page.counter("store_errors_total", help);
         for (name, times) in self.operations() {
             family.sample(&[("operation", name)], times.failures.load(Relaxed));
         }

@@ -1,19 +1,35 @@
-//! Calls that pass through outgoing filters, or through translation, before they are sent.
+//! Calls that get a span, or pass through outgoing filters or translation, before they are sent.
 
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use futures::FutureExt;
+use orleans_core::Result;
+use tracing::Instrument;
 
 use super::future::{dispatch, named};
+use super::reference::decoding_for;
 use super::{transactional, translation};
-use crate::engine::filter::{self, CallInfo, ChainState, Direction, Next};
-use crate::engine::{GrainEntry, Pending, Sent, TurnFuture, Unsent};
+use crate::engine::filter::{self, Arguments, CallInfo, ChainState, Direction, Next};
+use crate::engine::{GrainEntry, Pending, Sent, TurnFuture, Unsent, trace};
 use crate::message::{Headers, Method, Reply};
 
 #[inline(always)]
 pub(super) fn is_needed(target: &GrainEntry, method: &Method) -> bool {
     target.node().filters.any_for(Direction::Outgoing) || !target.defines_method(method)
+}
+
+/// As [`take`], in a span.
+#[cold]
+pub(super) fn trace(target: Arc<GrainEntry>, mut call: Unsent) -> TurnFuture<'static> {
+    let span = trace::calling(
+        &target,
+        call.method.name,
+        call.one_way,
+        call.headers.get_mut(),
+    );
+    let made = take(target, call).instrument(span.clone());
+    TurnFuture::new(made.inspect(move |reply| trace::note_reply(&span, reply)))
 }
 
 /// Makes `call`. Unless a filter holds it back, it is sent on the first poll.
@@ -45,6 +61,8 @@ pub(super) struct Sending<'a> {
     method: &'static Method,
     call: Unsent,
     pending: Option<Pending>,
+    /// The arguments, encoded, if a filter may want another try.
+    kept: Option<Vec<u8>>,
 }
 
 impl<'a> Sending<'a> {
@@ -55,6 +73,7 @@ impl<'a> Sending<'a> {
             method: call.method,
             call,
             pending: None,
+            kept: None,
         }
     }
 
@@ -89,6 +108,27 @@ impl Next for Sending<'_> {
         }
         let reply = ready!(self.poll_hosted(cx));
         Poll::Ready(translation::reply(self.target, self.method, reply))
+    }
+
+    fn arguments(&self) -> Arguments<'_> {
+        let arguments = self.call.arguments.as_ref();
+        arguments.map_or(Arguments::Hidden, |it| Arguments::Of(self.method, it))
+    }
+
+    fn keep(&mut self) -> bool {
+        if let (None, Some(arguments)) = (&self.kept, &self.call.arguments) {
+            let mut bytes = Vec::new();
+            let encoded = (self.method.arguments.encode)(arguments, &mut bytes);
+            self.kept = encoded.ok().map(|()| bytes);
+        }
+        self.kept.is_some()
+    }
+
+    fn rewind(&mut self) -> Result<()> {
+        let decode = || (self.method.arguments.decode)(self.kept.as_deref().unwrap_or_default());
+        self.call.arguments = Some(decoding_for(self.target.node(), decode)?);
+        (self.call.method, self.pending) = (self.method, None);
+        Ok(())
     }
 
     fn abandon(&mut self) {

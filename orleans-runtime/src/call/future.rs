@@ -88,7 +88,7 @@ enum Stage {
     /// The call has its value, but the task's budget is spent, so the task yields before it gets
     /// the value.
     Yielding(AnyValue),
-    /// The call is passing through outgoing filters, or translation.
+    /// The call has a span, or is passing through outgoing filters or translation.
     Filtered(TurnFuture<'static>),
 }
 
@@ -164,6 +164,19 @@ impl<T, E> Call<T, E> {
             && let Err(error) = transactional::set_once(unsent, key.into())
         {
             call.put_reply(Reply::Error(target.name_in(error, call.method.name)));
+        }
+        self
+    }
+
+    /// Makes it a call from outside, although it is made in a silo's process.
+    pub(crate) fn by_client(mut self) -> Self {
+        if let (Ok(target), Stage::Unsent(unsent)) = (&self.erased.target, &mut *self.erased.stage)
+            && target.node().silo.is_some()
+        {
+            unsent
+                .headers
+                .get_mut()
+                .set_caller(crate::message::Caller::Client);
         }
         self
     }
@@ -249,15 +262,15 @@ impl ErasedCall {
 
     #[inline(never)]
     fn send_now(&mut self, cx: &mut Context<'_>) -> Option<AnyValue> {
-        let (target, unsent) = match (&self.target, &mut *self.stage) {
-            (Ok(target), Stage::Unsent(unsent)) if !filtered::is_needed(target, unsent.method) => {
-                (target, unsent)
-            }
-            _ => {
-                self.begin_filtered(cx);
-                return None;
-            }
+        let (Ok(target), Stage::Unsent(unsent)) = (&self.target, &mut *self.stage) else {
+            self.begin_filtered(cx, false);
+            return None;
         };
+        let is_traced = target.node().tracer.picks_call(unsent.headers.get_mut());
+        if is_traced || filtered::is_needed(target, unsent.method) {
+            self.begin_filtered(cx, is_traced);
+            return None;
+        }
         // A call that completes at once is charged to the budget, but only after it has been sent:
         // waiting before that would reorder calls.
         let value = match dispatch(target, unsent, cx.waker()) {
@@ -292,8 +305,11 @@ impl ErasedCall {
     }
 
     #[inline(never)]
-    fn begin_filtered(&mut self, cx: &mut Context<'_>) {
+    fn begin_filtered(&mut self, cx: &mut Context<'_>, is_traced: bool) {
         let mut filtered = match (self.take_stage(), &self.target) {
+            (Stage::Unsent(unsent), Ok(target)) if is_traced => {
+                filtered::trace(target.clone(), unsent)
+            }
             (Stage::Unsent(unsent), Ok(target)) => filtered::take(target.clone(), unsent),
             (_, Err(detached)) => return self.put_reply(Reply::Error(detached.clone())),
             _ => unreachable!("a call is sent once"),
@@ -387,20 +403,30 @@ fn charge(cx: &mut Context<'_>) -> Poll<()> {
 #[inline(always)]
 pub(super) fn dispatch(target: &Arc<GrainEntry>, call: &mut Unsent, waker: &Waker) -> Sent {
     // The turn that waits is the one that polls, which need not be the one that created the call.
-    with_running(|running| {
-        if let Some(running) = running
-            && !call.one_way
-        {
-            add_waiter(call, running, target);
-        }
+    with_running(|running| match running {
+        Some(running) if !call.one_way => add_waiter(call, running, target),
+        Some(running) if target.node().filters.want_callers() => add_caller(call, running),
+        _ => {}
     });
     target.call_from_here(call, waker)
 }
 
 #[inline(never)]
 fn add_waiter(call: &mut Unsent, running: &Running<'_>, target: &Arc<GrainEntry>) {
-    call.waiter
-        .set(Some(running.waiter_for(target, call.method)));
+    let waiter = running.waiter_for(target, call.method);
+    if waiter.turn().is_none() {
+        add_caller(call, running);
+    }
+    call.waiter.set(Some(waiter));
+}
+
+/// Says who makes a call that no turn waits for.
+#[inline(never)]
+fn add_caller(call: &mut Unsent, running: &Running<'_>) {
+    let headers = call.headers.get_mut();
+    if headers.caller().is_none() {
+        headers.set_caller(running.as_caller());
+    }
 }
 
 /// Puts the names of the grain and the method into any error in `reply`.

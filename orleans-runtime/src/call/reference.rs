@@ -12,7 +12,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::call::future::Call;
 use crate::engine::{GrainEntry, Node};
-use crate::message::{AnyValue, Failure, Interface, Method, Reply, Value};
+use crate::message::{Addressed, AnyValue, Failure, Interface, Method, Reply, Value};
 
 /// A handle for calling one grain, wherever it is and whether or not it is active.
 ///
@@ -72,6 +72,12 @@ pub trait GrainRef:
     fn __new(reference: Reference<Self::Key>) -> Self;
     #[doc(hidden)]
     fn __reference(&self) -> &Reference<Self::Key>;
+}
+
+impl<R: GrainRef> Addressed for R {
+    type Key = R::Key;
+
+    const NAME: &'static str = R::INTERFACE;
 }
 
 /// What every generated reference wraps.

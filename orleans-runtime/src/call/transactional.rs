@@ -12,7 +12,7 @@ use orleans_core::{Error, ErrorKind, Outcome, Result};
 use super::future::named;
 use super::reference::decoding_for;
 use super::{filtered, translation};
-use crate::engine::filter::{self, CallInfo, ChainState, Direction, Next};
+use crate::engine::filter::{self, Arguments, CallInfo, ChainState, Direction, Next};
 use crate::engine::{GrainEntry, Running, TransactionTurn, TurnFuture, Unsent, with_running};
 use crate::message::{
     AnyValue, Cause, Encoded, Headers, JoinedReply, Method, Reply, Report, Wrapped,
@@ -298,6 +298,19 @@ impl Next for Sending<'_> {
     fn poll_reply(&mut self, cx: &mut std::task::Context<'_>) -> std::task::Poll<Reply> {
         let reply = self.inner.poll_hosted(cx);
         reply.map(|reply| self.unwrap(reply).unwrap_or_else(Reply::Error))
+    }
+
+    fn arguments(&self) -> Arguments<'_> {
+        self.inner.arguments()
+    }
+
+    /// A joined call that did not run is for its transaction to run again.
+    fn keep(&mut self) -> bool {
+        self.report.is_none() && self.inner.keep()
+    }
+
+    fn rewind(&mut self) -> Result<()> {
+        self.inner.rewind()
     }
 
     fn abandon(&mut self) {

@@ -9,7 +9,8 @@ use orleans_core::queue::Contentions;
 use super::Client;
 use crate::cluster::{Gateway, Reach};
 use crate::config::{Limits, SiloConfig};
-use crate::engine::{Filter, InstalledFilter, Node};
+use crate::engine::trace::Tracer;
+use crate::engine::{Filter, Filters, InstalledFilter, Node};
 use crate::support::check_range;
 use crate::transport::{Address, Endpoint, Role, Tls};
 
@@ -20,6 +21,7 @@ pub struct ClientBuilder {
     tls: Option<Tls>,
     filters: Vec<InstalledFilter>,
     call_timeout: Duration,
+    trace_ratio: f64,
     limits: Limits,
 }
 
@@ -31,6 +33,7 @@ impl ClientBuilder {
             tls: None,
             filters: Vec::new(),
             call_timeout: defaults.call_timeout,
+            trace_ratio: defaults.trace_ratio,
             limits: defaults.limits,
         }
     }
@@ -62,6 +65,12 @@ impl ClientBuilder {
     /// How long a call waits, unless it sets or inherits a deadline. The default is 30 s.
     pub fn call_timeout(mut self, timeout: Duration) -> Self {
         self.call_timeout = timeout;
+        self
+    }
+
+    /// As [`SiloConfig::trace_ratio`].
+    pub fn trace_ratio(mut self, ratio: f64) -> Self {
+        self.trace_ratio = ratio;
         self
     }
 
@@ -107,6 +116,7 @@ impl ClientBuilder {
     async fn connect_by(self, reach: Reach) -> Result<Client> {
         let any_time = Duration::from_millis(1)..=Duration::MAX;
         check_range("call_timeout", self.call_timeout, any_time)?;
+        check_range("trace_ratio", self.trace_ratio, 0.0..=1.0)?;
         self.limits.check()?;
         let endpoint = Endpoint {
             role: Role::Client,
@@ -118,7 +128,8 @@ impl ClientBuilder {
         let router = Gateway::connect(endpoint, self.addresses, reach).await?;
         let node = Node::new(
             None,
-            self.filters,
+            Filters::new(self.filters, Vec::new()),
+            Tracer::new(self.trace_ratio),
             self.call_timeout,
             Contentions::default(),
         );

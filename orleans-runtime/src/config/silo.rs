@@ -33,6 +33,7 @@ pub struct SiloConfig {
     pub(crate) drain_timeout: Duration,
     pub(crate) slow_turn: Duration,
     pub(crate) method_stats: bool,
+    pub(crate) trace_ratio: f64,
     pub(crate) max_activations: usize,
     pub(crate) memory_limit: Option<usize>,
     pub(crate) limits: Limits,
@@ -55,6 +56,7 @@ impl SiloConfig {
             drain_timeout: timeout,
             slow_turn: Duration::from_secs(5),
             method_stats: false,
+            trace_ratio: 1.0,
             max_activations: 1 << 24,
             memory_limit: None,
             limits: Limits::default(),
@@ -106,6 +108,14 @@ impl SiloConfig {
     /// port and while `orleans top` is connected.
     pub fn method_stats(mut self, enabled: bool) -> Self {
         self.method_stats = enabled;
+        self
+    }
+
+    /// The share, from 0 to 1, of the calls, timers and reminders outside any trace that begin one. The
+    /// others cost nearly nothing, whereas a span that the exporter's sampler drops has been made
+    /// already. It needs the feature `opentelemetry`. The default is 1.
+    pub fn trace_ratio(mut self, ratio: f64) -> Self {
+        self.trace_ratio = ratio;
         self
     }
 
@@ -240,6 +250,7 @@ impl SiloConfig {
             check_range(name, timeout, Duration::from_millis(1)..=Duration::MAX)?;
         }
         self.limits.check()?;
+        check_range("trace_ratio", self.trace_ratio, 0.0..=1.0)?;
         check_range("max_activations", self.max_activations, 1..=usize::MAX)?;
         check_range("lanes", self.lanes.unwrap_or(1), 1..=4096)
     }

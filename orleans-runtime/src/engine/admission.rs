@@ -39,7 +39,11 @@ impl GrainEntry {
     /// Sends a call for a caller in this process, who may get to run the turn itself.
     #[inline(always)]
     pub(crate) fn call_from_here(self: &Arc<Self>, call: &mut Unsent, waker: &Waker) -> Sent {
-        if call.one_way {
+        if self.node().filters.has_checks()
+            && let Err(error) = self.check_unsent(call)
+        {
+            self.refuse_unsent(call, error)
+        } else if call.one_way {
             self.send_from_here(call)
         } else if self.has_direct_turns {
             self.call_directly(call, waker)
@@ -150,6 +154,11 @@ impl GrainEntry {
     /// Passes a request to the mailbox or to the router.
     #[inline]
     pub(crate) fn submit(self: &Arc<Self>, envelope: Envelope) {
+        if self.node().filters.has_checks()
+            && let Err(error) = self.check(&envelope)
+        {
+            return self.refuse(envelope, error);
+        }
         self.submit_to(LocalGrain::of(self), envelope);
     }
 

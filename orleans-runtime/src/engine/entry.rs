@@ -99,11 +99,13 @@ impl GrainEntry {
         &self.node.timeouts
     }
 
+    #[inline]
     pub(crate) fn interface(&self) -> &'static Interface {
         self.interface
     }
 
     /// The key's text form.
+    #[inline]
     pub(crate) fn key(&self) -> &str {
         str::from_utf8(&self.key).unwrap_or_default()
     }
@@ -117,6 +119,11 @@ impl GrainEntry {
     pub(crate) fn home(&self) -> Option<(&SiloState, &GrainType)> {
         let silo = self.node.silo.as_ref()?;
         Some((silo, &silo.types[usize::from(self.hosted_as?)]))
+    }
+
+    #[inline]
+    pub(super) fn is_hosted(&self) -> bool {
+        self.hosted_as.is_some()
     }
 
     pub(crate) fn is_stateless_worker(&self) -> bool {

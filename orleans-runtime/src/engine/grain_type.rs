@@ -29,16 +29,39 @@ pub(crate) struct GrainType {
 pub(crate) struct GrainVtable {
     /// Its reply is a `Box<Instance>`.
     pub(crate) activate: fn(&Arc<GrainEntry>, Generation, Duration) -> TurnFuture<'static>,
-    /// These launch the method at an index. They are two functions, not one that takes an `Access`,
-    /// so that the arguments fit in registers.
-    pub(crate) call_exclusive:
-        for<'a> fn(&'a mut Instance, usize, AnyValue, &mut Launch<'a, '_>) -> Option<AnyValue>,
-    pub(crate) call_shared:
-        for<'a> fn(&'a Instance, usize, AnyValue, &mut Launch<'a, '_>) -> Option<AnyValue>,
+    pub(crate) methods: Launcher,
     pub(crate) remind: fn(Access<'_>, Reminder) -> TurnFuture<'_>,
     /// It takes a `TopicEvent`. A grain that does not implement it has none.
     pub(crate) on_topic: Option<fn(Access<'_>, AnyValue) -> TurnFuture<'_>>,
     pub(crate) deactivate: fn(Access<'_>, DeactivationReason, Duration) -> TurnFuture<'_>,
+}
+
+/// Launches the method at an index. It has two functions, not one that takes an `Access`, so that the
+/// arguments fit in registers.
+#[derive(Clone, Copy)]
+pub(crate) struct Launcher {
+    pub(crate) exclusive:
+        for<'a> fn(&'a mut Instance, usize, AnyValue, &mut Launch<'a, '_>) -> Option<AnyValue>,
+    pub(crate) shared:
+        for<'a> fn(&'a Instance, usize, AnyValue, &mut Launch<'a, '_>) -> Option<AnyValue>,
+}
+
+impl Launcher {
+    /// Launches a method, and gives its value if it returned at once.
+    #[inline(always)]
+    pub(crate) fn call<'a>(
+        &self,
+        grain: Access<'a>,
+        method: &Method,
+        arguments: AnyValue,
+        launch: &mut Launch<'a, '_>,
+    ) -> Option<AnyValue> {
+        match grain {
+            Access::Exclusive(grain) => (self.exclusive)(grain, method.index, arguments, launch),
+            Access::Shared(grain) => (self.shared)(grain, method.index, arguments, launch),
+            Access::None => unreachable!("a method starts only on an instance"),
+        }
+    }
 }
 
 impl GrainType {
@@ -58,26 +81,6 @@ impl GrainType {
             slow_turns: SlowTurns::new(contentions),
             counters: MethodCounters::new(interface),
             vtable,
-        }
-    }
-
-    /// Launches a method, and gives its value if it returned at once.
-    #[inline(always)]
-    pub(crate) fn call<'a>(
-        &self,
-        grain: Access<'a>,
-        method: &Method,
-        arguments: AnyValue,
-        launch: &mut Launch<'a, '_>,
-    ) -> Option<AnyValue> {
-        match grain {
-            Access::Exclusive(grain) => {
-                (self.vtable.call_exclusive)(grain, method.index, arguments, launch)
-            }
-            Access::Shared(grain) => {
-                (self.vtable.call_shared)(grain, method.index, arguments, launch)
-            }
-            Access::None => unreachable!("a method starts only on an instance"),
         }
     }
 

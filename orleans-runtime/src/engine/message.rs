@@ -10,7 +10,7 @@ use orleans_core::queue::{CallHandle, Deadline};
 
 use crate::engine::Receipt;
 use crate::engine::activation::{Job, SharedWaiter};
-use crate::message::{AnyValue, Headers, Method, Reply, RouteInfo};
+use crate::message::{AnyValue, Caller, Headers, Method, Reply, RouteInfo};
 use crate::support::catch_panic;
 
 /// A method and its arguments.
@@ -81,6 +81,17 @@ impl Message {
         let value = value.move_out();
         mem::forget(mem::take(&mut self.body));
         Some(value)
+    }
+
+    /// Who made the call.
+    pub(crate) fn caller(&self) -> Caller {
+        match (self.headers.caller(), &self.peer, &self.waiter) {
+            (Some(caller), ..) => caller.clone(),
+            (_, Some(receipt), _) if receipt.peer().is_silo() => Caller::Unknown,
+            (_, Some(_), _) => Caller::Client,
+            (.., Some(waiter)) => waiter.turn().map_or(Caller::Unknown, |it| it.as_caller()),
+            (None, None, None) => Caller::Silo,
+        }
     }
 
     #[cold]

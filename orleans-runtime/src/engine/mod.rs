@@ -15,6 +15,7 @@ mod admission;
 mod budget;
 mod catalog;
 mod cell_pool;
+mod checks;
 mod entry;
 mod envelope;
 pub(crate) mod filter;
@@ -48,11 +49,10 @@ pub(crate) use self::budget::{
 use self::catalog::Catalog;
 pub(crate) use self::entry::GrainEntry;
 pub(crate) use self::envelope::{Envelope, expired_in_queue, expired_unanswered};
-use self::filter::Filters;
-pub(crate) use self::filter::InstalledFilter;
-pub use self::filter::{Filter, FilteredCall};
+pub use self::filter::{CheckedCall, Filter, FilteredCall};
+pub(crate) use self::filter::{Filters, InstalledFilter};
 pub(crate) use self::gate::{Gate, Gates, ShardId, ShardState};
-pub(crate) use self::grain_type::{GrainType, GrainVtable};
+pub(crate) use self::grain_type::{GrainType, GrainVtable, Launcher};
 pub(crate) use self::leaving::LONGEST_ROUND;
 pub(crate) use self::loaded_states::{
     StateGuard, StoreFailure, instance_ended, remember_store_failure,
@@ -61,7 +61,7 @@ use self::local_grain::LocalGrain;
 pub(crate) use self::message::{Admission, Body, Message, Outgoing, Request};
 pub(crate) use self::node::{Node, Router};
 pub use self::observe::MethodStats;
-pub(crate) use self::observe::{report_blocked_turns, watch_slow_turns};
+pub(crate) use self::observe::{report_blocked_turns, trace, watch_slow_turns};
 pub(crate) use self::pending::{Pending, take_value};
 pub(crate) use self::shard_access::ShardAccess;
 pub(crate) use self::silo_state::{Phase, SiloState, SystemTarget};

@@ -8,7 +8,8 @@ use orleans_core::key::MAX_KEY_BYTES;
 use orleans_core::queue::Contentions;
 use tokio::runtime::Handle;
 
-use super::{Envelope, Filters, GrainEntry, InstalledFilter, SiloState, Timeouts};
+use super::trace::Tracer;
+use super::{Envelope, Filters, GrainEntry, SiloState, Timeouts};
 use crate::message::Interface;
 use crate::support::Clock;
 use crate::support::simulation::random_number;
@@ -40,6 +41,7 @@ pub(crate) struct Node {
     pub(crate) contentions: Contentions,
     pub(crate) silo: Option<SiloState>,
     pub(crate) filters: Filters,
+    pub(crate) tracer: Tracer,
     /// Set after the node is made, since a router needs the node to decode references.
     pub(crate) router: OnceLock<Arc<dyn Router>>,
     /// The runtime that it was made on.
@@ -52,7 +54,8 @@ impl Node {
     /// Makes a node on the current runtime.
     pub(crate) fn new(
         silo: Option<SiloState>,
-        filters: Vec<InstalledFilter>,
+        filters: Filters,
+        tracer: Tracer,
         call_timeout: Duration,
         contentions: Contentions,
     ) -> Arc<Self> {
@@ -64,7 +67,8 @@ impl Node {
             timeouts: Timeouts::start(clock, call_timeout),
             contentions,
             silo,
-            filters: Filters::new(filters),
+            filters,
+            tracer,
             router: OnceLock::new(),
             runtime: Handle::current(),
             outbox: OnceLock::new(),

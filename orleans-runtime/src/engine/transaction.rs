@@ -4,15 +4,18 @@ use std::any::Any;
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
 
+use bytes::Bytes;
 use orleans_core::queue::{Contentions, Mutex};
 use orleans_core::store::limits::{BATCH_BYTES, BATCH_ROWS};
 use orleans_core::{Error, ErrorKind, Outcome, Result};
 use tokio_util::sync::CancellationToken;
 
-use super::observe::count_error;
+use tracing::Span;
+
+use super::observe::{count_error, trace};
 use super::{Admission, Body, Envelope, GrainEntry, LocalGrain, Message, Phase, Request};
 use crate::message::{Age, Cause, Reply, Report, Role, StagedPost, Ticket, Wrapped};
-use crate::support::CachedNow;
+use crate::support::{CachedNow, catch_panic};
 
 /// An instance's lock, which transactions hold from their first turn on it to their end.
 pub(crate) trait Lock: Any + Send + Sync {
@@ -59,6 +62,12 @@ impl LockState {
 /// One turn's part in a transaction.
 pub(crate) trait TransactionTurn: Send + Sync {
     fn joins(&self) -> &Joins;
+
+    /// Whether the turn delivers a post.
+    fn is_post(&self) -> bool;
+
+    /// The method's arguments, encoded.
+    fn arguments(&self) -> Bytes;
 
     /// Takes over the call whose turn has ended with `reply`. Gives it back if it must run again.
     fn end(self: Arc<Self>, call: Unanswered, reply: Reply) -> Option<Envelope>;
@@ -164,6 +173,8 @@ pub(crate) fn check_commit_size(rows: usize, bytes: usize) -> Result<()> {
 pub(crate) struct Unanswered {
     pub(crate) entry: Arc<GrainEntry>,
     pub(crate) call: Envelope,
+    /// The turn's span, which lasts until the reply.
+    pub(crate) span: Span,
     pub(super) method: u16,
     /// When the turn began, if it is counted.
     pub(super) began: Option<u64>,
@@ -184,6 +195,7 @@ impl Unanswered {
         if let (Reply::Error(error), true) = (&reply, self.call.0.is_unattended()) {
             tracing::warn!(grain = %self.entry, error = %format_args!("{error:#}"), "a transaction with no caller failed");
         }
+        catch_panic(|| trace::note_reply(&{ self.span }, &reply));
         self.call.reply(wrap(reply));
     }
 

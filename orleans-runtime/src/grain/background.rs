@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 use super::context::{FOREVER, from_now};
 use super::{Context, Grain};
 use crate::engine::{Access, Generation, GrainEntry, Job, TurnFuture};
-use crate::message::Reply;
+use crate::message::{Reply, TurnKind};
 
 /// How often a tick that is held back checks whether its grain is in use again.
 const HELD_TICK_PAUSE: Duration = Duration::from_millis(100);
@@ -250,6 +250,7 @@ impl Background {
         let stop = self.stop.clone();
         let job = Job {
             name,
+            kind: TurnKind::Timer,
             exclusive,
             generation: Some(self.generation),
             begin: Box::new(move |grain| {

@@ -12,20 +12,24 @@ use orleans_core::{Error, ErrorKind, Outcome, Result};
 use super::invocation::Borrowed;
 use super::{Context, Dispatch, Grain, Invocation, NoTopics, TopicEvent};
 use crate::call::reference::GrainRef;
-use crate::engine::{Access, Generation, GrainEntry, GrainType, GrainVtable, Instance, TurnFuture};
+use crate::engine::{
+    Access, Generation, GrainEntry, GrainType, GrainVtable, Instance, Launcher, TurnFuture,
+};
 use crate::message::{AnyValue, DeactivationReason, Reminder, Reply};
 
 /// Describes `G` as the silo's grain type number `index`.
 pub(crate) fn grain_type<G: Grain>(index: u16, contentions: &Contentions) -> GrainType {
     let vtable = GrainVtable {
         activate: activate::<G>,
-        call_exclusive: |grain, method, arguments, launch| {
-            let grain = Borrowed::Exclusive(Access::Exclusive(grain).exclusive());
-            G::Ref::dispatch(Invocation::new(grain, method, arguments, launch))
-        },
-        call_shared: |grain, method, arguments, launch| {
-            let grain = Borrowed::Shared(Access::Shared(grain).shared());
-            G::Ref::dispatch(Invocation::new(grain, method, arguments, launch))
+        methods: Launcher {
+            exclusive: |grain, method, arguments, launch| {
+                let grain = Borrowed::Exclusive(Access::Exclusive(grain).exclusive());
+                G::Ref::dispatch(Invocation::new(grain, method, arguments, launch))
+            },
+            shared: |grain, method, arguments, launch| {
+                let grain = Borrowed::Shared(Access::Shared(grain).shared());
+                G::Ref::dispatch(Invocation::new(grain, method, arguments, launch))
+            },
         },
         remind: remind::<G>,
         on_topic: has_topics(G::on_topic).then_some(on_topic::<G>),

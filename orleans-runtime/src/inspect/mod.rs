@@ -1,10 +1,13 @@
 //! What a silo tells the `orleans` command about itself.
 //!
 //! Questions are ordinary calls to the interface `$silo`, a name that no grain can have. The silo
-//! that reads one answers it, even while it drains, if its incoming filters let it.
+//! that reads one answers it, even while it drains, if its checks and incoming filters let it.
 
 mod activity;
 mod interfaces;
+#[cfg(feature = "json")]
+pub mod json;
+mod silos;
 mod status;
 mod watchers;
 
@@ -22,14 +25,18 @@ use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
 pub use self::activity::{Activity, Mailbox, MethodActivity};
-pub use self::interfaces::{ArgumentInfo, InterfaceInfo, MethodInfo};
+pub use self::interfaces::{ArgumentInfo, InterfaceInfo, KeyForm, MethodInfo};
+pub use self::silos::{SiloRef, cluster_interfaces};
 pub use self::status::{Member, State, Status};
 use self::watchers::Watchers;
 use crate::call::future::Call;
 use crate::client::Client;
-use crate::engine::filter::{CallInfo, ChainState, Direction, Next};
+use crate::engine::filter::{
+    Arguments, CallInfo, ChainState, CheckedCall, Direction, Next, Source,
+};
 use crate::engine::{Envelope, MailboxStats, Node, SiloState, SystemTarget, filter};
-use crate::message::{AnyValue, Failure, Headers, Interface, Method, Peer, Reply, Value};
+pub use crate::message::shape;
+use crate::message::{AnyValue, Caller, Failure, Headers, Interface, Method, Peer, Reply, Value};
 use crate::support::panicked;
 use crate::transaction::notices;
 use crate::transaction::posts::requests;
@@ -150,11 +157,12 @@ fn answer(node: &Arc<Node>, envelope: Envelope) {
         peer: envelope.0.peer.as_ref().map(|it| it.peer().clone()),
     };
     let (node, headers, call) = (node.clone(), envelope.headers().clone(), envelope.handle());
+    let caller = envelope.0.caller();
     let arguments = envelope.take_request().map(|it| it.arguments);
     let arguments = arguments.expect("it is a request");
     tokio::spawn(async move {
         let (peer, filter) = (info.peer.as_ref(), |headers, step| {
-            filtered(&info, headers, step)
+            filtered(&info, &caller, headers, step)
         });
         let answering = async {
             if method.index != POST {
@@ -178,19 +186,39 @@ fn answer(node: &Arc<Node>, envelope: Envelope) {
     });
 }
 
-async fn filtered(info: &CallInfo, headers: Headers, step: BoxFuture<'_, Reply>) -> Reply {
-    filter::apply(
-        info,
-        &mut ChainState::new(headers, AnswerStep(step)),
-        |_| None,
-    )
-    .await
+async fn filtered(
+    info: &CallInfo,
+    caller: &Caller,
+    headers: Headers,
+    step: BoxFuture<'_, Reply>,
+) -> Reply {
+    let checked = CheckedCall {
+        entry: &info.entry,
+        method: info.method,
+        one_way: info.one_way,
+        headers: &headers,
+        arguments: Arguments::Hidden,
+        source: Source::Known(caller, info.peer.as_deref()),
+    }
+    .run();
+    if let Err(error) = checked {
+        return Reply::Error(error);
+    }
+    let mut state = ChainState::new(headers, AnswerStep(step, caller));
+    filter::apply(info, &mut state, |_| None).await
 }
 
 /// The step after the innermost filter: it makes the answer.
-struct AnswerStep<'a>(BoxFuture<'a, Reply>);
+struct AnswerStep<'a>(BoxFuture<'a, Reply>, &'a Caller);
 
 impl Next for AnswerStep<'_> {
+    fn arguments(&self) -> Arguments<'_> {
+        Arguments::Hidden
+    }
+
+    fn caller(&self) -> Option<Caller> {
+        Some(self.1.clone())
+    }
     fn begin(&mut self, _: Headers) {}
 
     fn poll_reply(&mut self, cx: &mut Context<'_>) -> Poll<Reply> {
@@ -208,7 +236,10 @@ async fn look(
     match question.index {
         STATUS => reply(Status::of(node, silo)),
         INTERFACES => {
-            let hosted = silo.types.iter().map(|of| InterfaceInfo::of(of.interface));
+            let hosted = silo
+                .types
+                .iter()
+                .map(|of| InterfaceInfo::of(silo, of.interface));
             reply(hosted.collect::<Vec<_>>())
         }
         ACTIVITY => {

@@ -4,9 +4,33 @@ use std::sync::Arc;
 
 use orleans_core::{Error, ErrorKind, Result};
 
+use super::Caller;
+use crate::support::TraceParent;
+
 /// The headers of one call. They are shared down the chain, and copied only to be changed.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Headers(Option<Arc<Vec<(String, String)>>>);
+pub(crate) struct Headers(Option<Arc<Layer>>);
+
+#[derive(Clone, Debug)]
+enum Layer {
+    Pairs(Pairs),
+    /// What the runtime notes of one call, over its pairs. Later calls don't inherit it.
+    Stamped(Stamp, Headers),
+}
+
+#[derive(Clone, Debug, Default)]
+struct Pairs {
+    list: Vec<(String, String)>,
+    /// What their `traceparent` says, if they have one.
+    is_sampled: Option<bool>,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Stamp {
+    /// Set only where the rest of the call doesn't tell.
+    caller: Option<Caller>,
+    begins_trace: bool,
+}
 
 impl Headers {
     pub(crate) const MAX_COUNT: usize = 64;
@@ -18,24 +42,83 @@ impl Headers {
         self.0.is_none()
     }
 
-    /// Whether the two share one allocation, which is enough for them to be equal.
+    /// Whether the two share their pairs' allocation, which is enough for those to be equal.
     #[inline]
     pub(crate) fn is_copy_of(&self, other: &Self) -> bool {
-        self.0.as_ref().map(Arc::as_ptr) == other.0.as_ref().map(Arc::as_ptr)
+        self.pairs().map(std::ptr::from_ref) == other.pairs().map(std::ptr::from_ref)
     }
 
+    /// What the calls that follow from this one get.
+    #[inline]
+    pub(crate) fn inherited(&self) -> &Self {
+        match self.0.as_deref() {
+            Some(Layer::Stamped(_, under)) => under,
+            _ => self,
+        }
+    }
+
+    #[inline]
+    fn pairs(&self) -> Option<&Pairs> {
+        match self.inherited().0.as_deref()? {
+            Layer::Pairs(pairs) => Some(pairs),
+            Layer::Stamped(..) => None,
+        }
+    }
+
+    #[inline]
+    fn stamp(&self) -> Option<&Stamp> {
+        match self.0.as_deref()? {
+            Layer::Stamped(stamp, _) => Some(stamp),
+            Layer::Pairs(_) => None,
+        }
+    }
+
+    fn restamp(&mut self, change: impl FnOnce(&mut Stamp)) {
+        let mut stamp = self.stamp().cloned().unwrap_or_default();
+        change(&mut stamp);
+        self.0 = Some(Arc::new(Layer::Stamped(stamp, self.inherited().clone())));
+    }
+
+    #[inline]
+    pub(crate) fn caller(&self) -> Option<&Caller> {
+        self.stamp()?.caller.as_ref()
+    }
+
+    pub(crate) fn set_caller(&mut self, caller: Caller) {
+        self.restamp(|stamp| stamp.caller = Some(caller));
+    }
+
+    /// Has the call's turn begin a trace.
+    pub(crate) fn begin_trace(&mut self) {
+        self.restamp(|stamp| stamp.begins_trace = true);
+    }
+
+    /// Whether the call's trace is sampled, if it is in one.
+    #[inline]
+    pub(crate) fn is_sampled(&self) -> Option<bool> {
+        self.pairs()?.is_sampled
+    }
+
+    /// Whether the call's turn is to have a span.
+    #[inline]
+    pub(crate) fn wants_span(&self) -> bool {
+        self.is_sampled() == Some(true) || self.stamp().is_some_and(|it| it.begins_trace)
+    }
+
+    #[inline]
     pub(crate) fn get(&self, name: &str) -> Option<&str> {
         let found = self.iter().find(|(candidate, _)| *candidate == name);
         found.map(|(_, value)| value)
     }
 
+    #[inline]
     pub(crate) fn iter(&self) -> impl ExactSizeIterator<Item = (&str, &str)> {
-        let pairs = self.0.as_deref().map_or(&[][..], Vec::as_slice);
+        let pairs = self.pairs().map_or(&[][..], |pairs| &pairs.list);
         pairs.iter().map(|(name, value)| (&**name, &**value))
     }
 
     pub(crate) fn to_pairs(&self) -> Vec<(String, String)> {
-        self.0.as_deref().cloned().unwrap_or_default()
+        self.pairs().map(|it| it.list.clone()).unwrap_or_default()
     }
 
     pub(crate) fn from_pairs(pairs: &[(String, String)]) -> Result<Self> {
@@ -58,9 +141,20 @@ impl Headers {
             );
             return Err(Error::not_run(ErrorKind::TooLarge, message));
         }
-        let pairs = Arc::make_mut(self.0.get_or_insert_default());
-        pairs.retain(|(other, _)| *other != name);
-        pairs.push((name, value));
+        let pairs = self.pairs_mut();
+        if name == TraceParent::HEADER {
+            pairs.is_sampled = TraceParent::parse(&value).map(TraceParent::is_sampled);
+        }
+        pairs.list.retain(|(other, _)| *other != name);
+        pairs.list.push((name, value));
         Ok(())
+    }
+
+    fn pairs_mut(&mut self) -> &mut Pairs {
+        let layer = (self.0).get_or_insert_with(|| Arc::new(Layer::Pairs(Pairs::default())));
+        match Arc::make_mut(layer) {
+            Layer::Pairs(pairs) => pairs,
+            Layer::Stamped(_, under) => under.pairs_mut(),
+        }
     }
 }

@@ -1,17 +1,19 @@
 //! An interface with its types erased: what `#[interface]` tells the runtime.
 
-use std::borrow::Cow;
-
 use orleans_core::key::{self, Key};
 use orleans_core::{Error, ErrorKind, Outcome, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+#[cfg(feature = "json")]
+use super::json;
 use super::{AnyValue, Codec, Failure, JoinedReply, Value, Wrapped};
 
 /// What the names of a transactional method's wrappers end in, on the wire.
 const ROOT: &str = "$root";
 const JOINED: &str = "$join";
+/// What follows a name if the call is in JSON.
+pub(crate) const JSON: &str = "$json";
 
 /// The name, key type and methods of an interface.
 pub struct Interface {
@@ -115,6 +117,10 @@ impl Interface {
 
     /// Finds a method by its name on the wire.
     pub(crate) fn method(&self, name: &str) -> Result<&'static Method> {
+        #[cfg(feature = "json")]
+        if let Some(name) = name.strip_suffix(JSON).filter(|it| !it.ends_with(JSON)) {
+            return json::twin(self.method(name)?);
+        }
         for (suffix, joins) in [(ROOT, false), (JOINED, true)] {
             if let Some(name) = name.strip_suffix(suffix).filter(|it| !it.contains('$')) {
                 return self.method(name)?.wrapper(joins);
@@ -153,6 +159,10 @@ pub struct Method {
     pub(crate) role: Role,
     /// The name of the extension that added it to its interface.
     pub(crate) extension: Option<&'static str>,
+    /// Whether its values are JSON text, which only a silo can read. Such a method is a caller's.
+    pub(crate) is_json: bool,
+    #[cfg(feature = "json")]
+    pub(crate) json: &'static json::JsonTypes,
 }
 
 /// A transactional method has two *wrappers*, which share its name and index but take [`Wrapped`]
@@ -209,6 +219,9 @@ impl Method {
             describe_app_error: E::describe_app,
             role: Role::Plain,
             extension: None,
+            is_json: false,
+            #[cfg(feature = "json")]
+            json: const { &json::JsonTypes::of::<A, T::Encoded, E::App>() },
         }
     }
 
@@ -259,12 +272,13 @@ impl Method {
         Ok(&wrappers[usize::from(joins)])
     }
 
-    pub(crate) fn wire_name(&self) -> Cow<'static, str> {
-        match self.role {
-            Role::Root => [self.name, ROOT].concat().into(),
-            Role::Joined => [self.name, JOINED].concat().into(),
-            Role::Plain | Role::Transactional(_) => self.name.into(),
-        }
+    pub(crate) fn wire_name(&self) -> String {
+        let wrapper = match self.role {
+            Role::Root => ROOT,
+            Role::Joined => JOINED,
+            Role::Plain | Role::Transactional(_) => "",
+        };
+        [self.name, wrapper, if self.is_json { JSON } else { "" }].concat()
     }
 
     /// Whether an error's text names a wrapper.

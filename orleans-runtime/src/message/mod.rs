@@ -2,21 +2,29 @@
 
 mod any_value;
 mod broadcast;
+mod caller;
 mod headers;
 mod hooks;
 mod interface;
+#[cfg(feature = "json")]
+pub(crate) mod json;
 mod peer;
 mod post;
 mod reply;
 mod route;
+pub mod shape;
 mod transaction;
 mod updates;
 
 pub use self::any_value::AnyValue;
 pub(crate) use self::any_value::Codec;
 pub use self::broadcast::{Broadcast, Notice};
+pub use self::caller::{Addressed, Caller, CallingGrain, TurnKind};
+pub(crate) use self::caller::{StoredCaller, key_of};
 pub(crate) use self::headers::Headers;
 pub use self::hooks::{DeactivationReason, Reminder};
+#[cfg(feature = "json")]
+pub(crate) use self::interface::JSON;
 pub(crate) use self::interface::Role;
 pub use self::interface::{Argument, Interface, Method};
 pub(crate) use self::peer::Certificate;

@@ -14,7 +14,7 @@ use super::schedule::Recurrence;
 use super::{ReminderService, SharedQueue, clock, writer};
 use crate::cluster::Cluster;
 use crate::engine::{GrainEntry, GrainType, Job, Node, SiloState, TurnFuture};
-use crate::message::{Reminder, Reply};
+use crate::message::{Reminder, Reply, TurnKind};
 
 pub(super) async fn drive(node: &Arc<Node>, silo: &SiloState, grain_type: &GrainType) {
     let can_have_reminders = grain_type.options.stateless_workers.is_none();
@@ -124,6 +124,7 @@ impl Delivery {
         let this = self.clone();
         let job = Job {
             name: "on_reminder",
+            kind: TurnKind::Reminder,
             exclusive: true,
             generation: None,
             begin: Box::new(move |grain| {

@@ -142,7 +142,7 @@ impl Reminders {
         let list = async {
             let store = self.fence().await?.0.store().await?;
             let attempt = || store.list_reminders(entry.interface().name, entry.key());
-            with_retries(entry, self.generation, attempt).await
+            with_retries("list_reminders", entry, self.generation, attempt).await
         };
         let failed = |e: Error| e.context(format_args!("cannot list the reminders of {entry}"));
         let records = list.await.map_err(failed)?;
@@ -178,7 +178,7 @@ impl Reminders {
             let all = store.list_reminders(&key.interface, &key.key).await?;
             Ok(all.into_iter().find(|record| record.key == *key))
         };
-        with_retries(&self.entry, self.generation, attempt).await
+        with_retries("list_reminders", &self.entry, self.generation, attempt).await
     }
 
     async fn store(&self, key: &RecordKey, schedule: &Schedule, due: i64) -> Result<()> {
@@ -197,7 +197,7 @@ impl Reminders {
             self.fence().await?;
             writer::commit(&self.entry, write.clone(), result.clone()).await
         };
-        let commit = with_retries(&self.entry, self.generation, attempt);
+        let commit = with_retries("write_reminders", &self.entry, self.generation, attempt);
         ReminderService::of(silo).doubts.watch(commit).await
     }
 

@@ -23,6 +23,7 @@ impl Settings for SiloConfig {
         drain_timeout: Duration, "How long a drain waits for running and queued calls.";
         slow_turn: Duration, "A turn that runs this long is logged.";
         method_stats: bool, "Count each method's calls even before `admin` or `top` asks.";
+        trace_ratio: f64, "The share of the calls outside any trace that begin one, from 0 to 1.";
         max_activations: usize, "How many grains may be active.";
         memory_limit: Option<Bytes>,
             "Idle grains are shed near this much memory, if not near the cgroup's limit. 0 is off.";

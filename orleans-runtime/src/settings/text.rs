@@ -11,7 +11,7 @@ use orleans_core::queue::QueueKind;
 pub enum Form {
     /// `true` or `false`.
     Switch,
-    /// A whole number.
+    /// A number.
     Number,
     /// Anything else, with a word for it.
     Text(&'static str),
@@ -64,6 +64,7 @@ displayed! {
     bool: Form::Switch, switch;
     u32: Form::Number, number;
     usize: Form::Number, number;
+    f64: Form::Number, |text: &str| text.parse().map_err(|_| format!("`{text}` is not a number like 0.01"));
     String: Form::Text("TEXT"), |text: &str| Ok(text.to_owned());
     QueueKind: Form::Text("KIND"), |text: &str| parsed(&text.to_ascii_lowercase());
     CpuSet: Form::Text("CPUS"), parsed;

@@ -13,6 +13,8 @@ use futures::FutureExt;
 use orleans_core::queue::Contentions;
 use orleans_core::store::Store;
 use orleans_core::{Error, ErrorKind, Result};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use tokio_util::sync::CancellationToken;
 
 pub use self::many_interfaces::{host_as, is_placed};
@@ -23,9 +25,11 @@ use crate::admin::AdminPort;
 use crate::call::reference::GrainRef;
 use crate::cluster::{Cluster, Source};
 use crate::config::{GrainOptions, SiloConfig};
+use crate::engine::filter::Check;
+use crate::engine::trace::Tracer;
 use crate::engine::{
-    Filter, GrainType, InstalledFilter, Node, SiloState, collect_idle, detect_deadlocks,
-    report_blocked_turns, shed_under_pressure, watch_slow_turns,
+    CheckedCall, Filter, Filters, GrainType, InstalledFilter, Node, SiloState, collect_idle,
+    detect_deadlocks, report_blocked_turns, shed_under_pressure, watch_slow_turns,
 };
 use crate::grain::{Grain, Services, grain_type};
 use crate::inspect::Inspection;
@@ -51,6 +55,7 @@ pub struct SiloBuilder {
     needs: Vec<(&'static str, Services)>,
     topics: Hosted,
     filters: Vec<InstalledFilter>,
+    checks: Vec<Check>,
     config: SiloConfig,
     listen: Option<Address>,
     admin: Option<Address>,
@@ -68,12 +73,12 @@ impl SiloBuilder {
     }
 
     /// Hosts `topic`, with its settings. Every silo that hosts one should give it the same.
-    pub fn topic<T>(mut self, topic: Topic<T>) -> Self {
+    pub fn topic<T: Serialize + DeserializeOwned>(mut self, topic: Topic<T>) -> Self {
         let interface = topic.settings.interface();
         if self
             .topics
             .0
-            .insert(interface.name, topic.settings)
+            .insert(interface.name, topic.hosted())
             .is_some()
         {
             return self;
@@ -114,6 +119,39 @@ impl SiloBuilder {
     /// Runs `filter` around the calls that this silo serves and makes, inside any earlier filters.
     pub fn filter(mut self, filter: impl Filter) -> Self {
         self.filters.push(InstalledFilter::new(filter));
+        self
+    }
+
+    /// Has `check` admit or refuse each call to an interface that this silo hosts, before the grain is
+    /// activated and before any incoming filter. Checks run in the order in which they were added.
+    ///
+    /// ```
+    #[doc = include_str!("../example_counter.txt")]
+    /// # use orleans::Caller;
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> Result<()> {
+    /// let silo = Silo::builder().grain::<CounterGrain>().check(|call| match call.caller() {
+    ///     Caller::Grain(_) => Ok(()),
+    ///     _ if call.header("user") == Some(call.key()) => Ok(()),
+    ///     _ => Err(Error::denied("a counter is for its own user")),
+    /// });
+    /// let silo = silo.start().await?;
+    /// let counter = silo.client().grain::<CounterRef>("ada");
+    /// assert_eq!(counter.add(1).await.unwrap_err().kind(), ErrorKind::Denied);
+    /// assert_eq!(silo.stats().activations(), 0);
+    /// assert_eq!(counter.add(1).header("user", "ada").await?, 1);
+    /// # silo.shutdown().await }
+    /// ```
+    ///
+    /// The caller gets its error, or its panic, as `NotRun`, and so does the sender of a one-way call. It
+    /// runs on the caller's thread or in a connection's task, so it must not block. It may see one call
+    /// several times, as that finds its silo, and it sees a post as that is delivered. Like an incoming
+    /// filter, it also sees topics and the questions to `$silo`.
+    pub fn check(
+        mut self,
+        check: impl Fn(&CheckedCall<'_>) -> Result<()> + Send + Sync + 'static,
+    ) -> Self {
+        self.checks.push(Box::new(check));
         self
     }
 
@@ -178,6 +216,7 @@ impl SiloBuilder {
             Some(address) => Some(Listener::bind(address, endpoint.clone(), self.insecure).await?),
             None => None,
         };
+        let tracer = Tracer::new(self.config.trace_ratio);
         let (call_timeout, clock) = (self.config.call_timeout, Clock::start());
         let local_addr = listener.as_ref().map(Listener::local_addr);
         let cluster = |source| {
@@ -209,7 +248,8 @@ impl SiloBuilder {
             silo.shards = Some(cluster.access.clone());
             silo.extensions.insert(cluster.clone());
         }
-        let node = Node::new(Some(silo), self.filters, call_timeout, contentions);
+        let filters = Filters::new(self.filters, self.checks);
+        let node = Node::new(Some(silo), filters, tracer, call_timeout, contentions);
         report_blocked_turns(&node);
         let stop_serving = CancellationToken::new();
         let guard = StopOnDrop(node.clone());

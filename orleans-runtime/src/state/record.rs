@@ -39,7 +39,10 @@ impl Record {
             version: 0,
             size: 0,
         };
-        let stored = with_retries(entry, generation, || record.read(States::of(silo))).await?;
+        let stored = with_retries("load_states", entry, generation, || {
+            record.read(States::of(silo))
+        })
+        .await?;
         record.version = stored.version;
         record.size = length(&stored.value);
         Ok((record, stored.value))
@@ -106,7 +109,10 @@ impl Record {
         write.check()?;
         let (entry, generation) = (&self.guard.entry, self.guard.generation);
         let (silo, _) = entry.home().ok_or_else(instance_ended)?;
-        with_retries(entry, generation, || self.send(States::of(silo), &write)).await
+        with_retries("write_states", entry, generation, || {
+            self.send(States::of(silo), &write)
+        })
+        .await
     }
 
     async fn send(&self, states: &States, write: &StateWrite) -> Result<u64> {

@@ -7,7 +7,7 @@ use orleans_core::{Error, ErrorKind, Result};
 use tokio::time::{Instant, sleep_until};
 
 use crate::engine::{
-    Generation, GrainEntry, SiloState, StoreFailure, instance_ended, remember_store_failure,
+    Generation, GrainEntry, SiloState, StoreFailure, instance_ended, remember_store_failure, trace,
     with_running,
 };
 use crate::transport::Backoff;
@@ -17,8 +17,21 @@ const BEAT: Duration = Duration::from_millis(20);
 
 /// Makes an attempt, and more for as long as they fail without effect and there is time left.
 ///
-/// No attempt follows the end of the instance.
-pub(crate) async fn with_retries<T, F: Future<Output = Result<T>>>(
+/// No attempt follows the end of the instance. `name` is that of its span.
+pub(crate) fn with_retries<T, F: Future<Output = Result<T>>>(
+    name: &'static str,
+    entry: &GrainEntry,
+    generation: Generation,
+    attempt: impl Fn() -> F,
+) -> impl Future<Output = Result<T>> {
+    trace::at_store(
+        &entry.node().tracer,
+        name,
+        retrying(entry, generation, attempt),
+    )
+}
+
+async fn retrying<T, F: Future<Output = Result<T>>>(
     entry: &GrainEntry,
     generation: Generation,
     attempt: impl Fn() -> F,

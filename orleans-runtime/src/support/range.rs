@@ -1,5 +1,6 @@
 //! The check that every numeric setting goes through.
 
+use std::cmp::Ordering;
 use std::fmt::Debug;
 use std::ops::RangeInclusive;
 
@@ -12,7 +13,7 @@ pub(crate) fn check_range<T: PartialOrd + Debug>(
     range: RangeInclusive<T>,
 ) -> Result<()> {
     let (side, bound) = match range.into_inner() {
-        (least, _) if value < least => ("least", least),
+        (least, _) if value.partial_cmp(&least).is_none_or(Ordering::is_lt) => ("least", least),
         (_, most) if value > most => ("most", most),
         _ => return Ok(()),
     };

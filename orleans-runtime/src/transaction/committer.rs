@@ -16,7 +16,7 @@ use super::ledger::Dropped;
 use super::notices::{Notice, Notices};
 use super::queue::{Batch, Group, Sealed};
 use super::{Transactions, cluster_of, posts, silo_of};
-use crate::engine::{Node, shutting_down};
+use crate::engine::{Node, shutting_down, trace};
 use crate::message::Reply;
 use crate::support::catch_panic;
 
@@ -175,8 +175,13 @@ fn answer(sealed: Sealed, fate: Fate) -> impl Iterator<Item = Arc<super::ledger:
         reply,
         ledgers,
         has_changes,
+        span,
         ..
     } = sealed;
+    if let Fate::Refused(error) | Fate::Outdated(error) | Fate::InDoubt(error) = &fate {
+        trace::note_error(&span, error);
+    }
+    catch_panic(|| drop(span));
     let (error, runs_again) = match fate {
         Fate::Committed => {
             root.reply(reply);

@@ -117,7 +117,10 @@ impl Items {
             entry, generation, ..
         } = &*self.ledger;
         let reads = &self.ledger.transactions().reads;
-        with_retries(entry, *generation, || reads.submit(query.clone())).await
+        with_retries("read_items", entry, *generation, || {
+            reads.submit(query.clone())
+        })
+        .await
     }
 
     /// Records that the running transaction depends on the items, without reading any.
@@ -146,7 +149,7 @@ async fn load_head(ledger: &Ledger) -> Result<Arc<Slot>> {
     let (entry, node) = (&ledger.entry, ledger.entry.node());
     let (record, _) = Record::load(entry, ledger.generation, HEAD).await?;
     let prepare = || ledger.transactions().prepare_store(silo_of(node));
-    with_retries(entry, ledger.generation, prepare).await?;
+    with_retries("prepare_commits", entry, ledger.generation, prepare).await?;
     let backing = Backing::Head(record);
     Ok(Slot::new(HEAD, backing, Arc::new(()), &node.contentions))
 }

@@ -35,6 +35,7 @@ pub(super) struct Sealed {
     pub(super) rows: usize,
     pub(super) bytes: usize,
     pub(super) has_changes: bool,
+    pub(super) span: tracing::Span,
 }
 
 impl Sealed {

@@ -13,7 +13,7 @@ use super::ledger::Dropped;
 use super::notices::{Notice, Notices};
 use super::queue::Sealed;
 use super::{Transactions, cluster_of, grain_hash, silo_of};
-use crate::engine::{Envelope, Joins, Node, Request, Unanswered, check_commit_size};
+use crate::engine::{Envelope, Joins, Node, Request, Unanswered, check_commit_size, trace};
 use crate::message::{
     AnyValue, Cause, Method, RemotePart, Reply, Report, Rerun, Ticket, Wrapped, is_loss_of_grain,
 };
@@ -267,6 +267,10 @@ fn seal(
     let writes = |part: &Part| part.states.iter().any(|it| it.value.is_some());
     let (mut has_changes, mut builds_on_unsaved) =
         (post_rows > 0 || parts.iter().any(writes), false);
+    // Made outside the mutex, since it runs the subscriber's code.
+    let span = ending
+        .as_ref()
+        .map(|it| trace::committing(&node.tracer, &it.0.call.span));
     let mut dropped = Dropped::new();
 
     // Sealing under this mutex makes the queue's order that of every ledger.
@@ -308,6 +312,7 @@ fn seal(
         rows,
         bytes,
         has_changes,
+        span: span.unwrap_or_else(tracing::Span::none),
     });
     drop(queue);
     // Otherwise it goes with, or after, a commit that the committer knows of.

@@ -260,6 +260,14 @@ impl TransactionTurn for Turn {
         &self.joins
     }
 
+    fn is_post(&self) -> bool {
+        self.call.delivery.is_some()
+    }
+
+    fn arguments(&self) -> Bytes {
+        self.call.arguments.clone()
+    }
+
     fn end(self: Arc<Self>, call: Unanswered, reply: Reply) -> Option<Envelope> {
         let is_sound = self.ledger.end_turn();
         if self.call.ticket.is_some() {

@@ -19,7 +19,7 @@ use super::send_windows::SendWindows;
 use super::streams::Receiving;
 use super::wire::{self, Frame, Goodbye, RequestWriter};
 use crate::call::reference::decoding_for;
-use crate::engine::{Node, expired_in_queue, expired_unanswered};
+use crate::engine::{Envelope, Node, expired_in_queue, expired_unanswered};
 use crate::message::{Codec, Interface, Method, Reply};
 use crate::support::CachedNow;
 
@@ -238,6 +238,12 @@ impl Outbound {
         for (name, value) in envelope.headers().iter() {
             writer.header(name, value);
         }
+        let node = target.node();
+        if node.silo.is_some() {
+            write_caller(&mut writer, node, envelope);
+        } else if node.tracer.is_on() && envelope.headers().is_sampled().is_none() {
+            writer.unsampled();
+        }
         if envelope.is_urgent() {
             writer.urgent();
             if let depth @ 1.. = envelope.0.cascade() {
@@ -419,6 +425,20 @@ impl Outbound {
             }
             Err(_) => self.fail_in_flight(&reason),
         }
+    }
+}
+
+/// Says who in this silo made a call, if that is known.
+#[inline(never)]
+fn write_caller(writer: &mut RequestWriter<'_>, node: &Node, call: &Envelope) {
+    // Otherwise a send that was accepted has kept no record of its sender.
+    if node.filters.want_callers()
+        || !call.0.route.was_accepted
+        || call.headers().caller().is_some()
+    {
+        let caller = call.0.caller();
+        let (code, interface, key) = caller.to_parts();
+        writer.caller(code, interface, key);
     }
 }
 

@@ -9,31 +9,47 @@ use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::fmt::format::debug_fn;
 use tracing_subscriber::prelude::*;
+use tracing_subscriber::{Layer, Registry};
 
 use super::process::Process;
 
-/// Does nothing if the program has a subscriber of its own.
-pub(super) fn install(process: &Process) {
+pub(super) type BoxedLayer = Box<dyn Layer<Registry> + Send + Sync>;
+
+/// Does nothing, and gives `false`, if the program has a subscriber of its own.
+pub(super) fn install(process: &Process, export: Option<BoxedLayer>) -> bool {
     let layer = tracing_subscriber::fmt::layer().with_writer(io::stderr);
     // Otherwise it reports a closed standard error on standard error, and that panics.
     let layer = layer.log_internal_errors(false);
-    let filtered = tracing_subscriber::registry().with(process.log.0.clone());
-    match process.log_format {
+    let logs = match process.log_format {
         LogFormat::Text => {
             let fields = debug_fn(|out, field, value| match field.name() {
                 "message" => write!(out, "{}", OneLine(format_args!("{value:?}"))),
                 name => write!(out, "{name}={}", OneLine(format_args!("{value:?}"))),
             });
-            let layer = layer.with_ansi(false).fmt_fields(fields.delimited(" "));
-            let _ = filtered.with(layer).try_init();
+            layer
+                .with_ansi(false)
+                .fmt_fields(fields.delimited(" "))
+                .boxed()
         }
-        LogFormat::Json => {
-            let layer = layer.json().flatten_event(true).with_span_list(false);
-            if filtered.with(layer).try_init().is_ok() {
-                panic::set_hook(Box::new(log_panic));
-            }
-        }
+        LogFormat::Json => layer
+            .json()
+            .flatten_event(true)
+            .with_span_list(false)
+            .boxed(),
+    };
+    let layers = Vec::from_iter(
+        export
+            .into_iter()
+            .chain([logs.with_filter(process.log.0.clone()).boxed()]),
+    );
+    let is_installed = tracing_subscriber::registry()
+        .with(layers)
+        .try_init()
+        .is_ok();
+    if is_installed && matches!(process.log_format, LogFormat::Json) {
+        panic::set_hook(Box::new(log_panic));
     }
+    is_installed
 }
 
 /// The standard hook's text would break a stream of JSON.

@@ -4,12 +4,15 @@ mod file;
 mod flags;
 mod logs;
 mod nearest;
+#[cfg(feature = "otlp")]
+mod otlp;
 mod plan;
 mod process;
 mod secret;
 mod shutdown;
 mod signals;
 mod supervisor;
+mod telemetry;
 mod variables;
 
 use std::fmt::Display;
@@ -44,6 +47,9 @@ const MISCONFIGURED: u8 = 2;
 /// `tracing` subscriber of its own. The first signal drains the silo, and a second stops it at once.
 /// SIGHUP never counts as a second, and is left alone if the process ignores or handles it already,
 /// as under `nohup`.
+///
+/// With the feature `otlp`, it also exports spans if `OTEL_EXPORTER_OTLP_ENDPOINT` is set, as the other
+/// `OTEL_*` variables say.
 ///
 /// The status is 0 after a drain, 2 for a wrong setting, 1 for any other failure, and 128 plus the
 /// signal's number if a signal cut the start or the drain short.
@@ -125,12 +131,16 @@ fn run(flags: &HostArgs, builder: SiloBuilder, application: Application) -> Exit
         Ok(strays) => strays,
         Err(message) => return refuse(message),
     };
-    logs::install(&plan.process);
+    let printed = flags.wants_config_printed.then(|| plan.to_string());
+    let _telemetry = match telemetry::start(&mut plan) {
+        Ok(telemetry) => telemetry,
+        Err(message) => return refuse(message),
+    };
     for (variable, nearest) in strays {
         tracing::warn!("{variable} is not a setting, and is ignored; the nearest is {nearest}");
     }
-    if flags.wants_config_printed {
-        let printed = io::stdout().write_all(plan.to_string().as_bytes());
+    if let Some(text) = printed {
+        let printed = io::stdout().write_all(text.as_bytes());
         return printed.map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
     }
     supervisor::run(plan, builder, application).unwrap_or_else(|error| {

@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::fmt;
-use std::time::Duration;
 
 use orleans_runtime::__private::Preset;
 use orleans_runtime::__private::settings::{Form, Settings};
@@ -17,7 +16,7 @@ pub(super) const GRAIN: &str = "grain";
 
 pub(super) struct Plan {
     pub(super) process: Process,
-    config: SiloConfig,
+    pub(super) config: SiloConfig,
     grains: Vec<(&'static str, GrainOptions)>,
     /// By interface, which is empty for the silo's own settings, and then by name.
     origins: HashMap<(&'static str, &'static str), String>,
@@ -113,10 +112,6 @@ impl Plan {
             self.check(interface, options)?;
         }
         self.process.take_cpus().map_err(|error| error.to_string())
-    }
-
-    pub(super) fn drain_timeout(&self) -> Duration {
-        Preset::drain_timeout(&self.config)
     }
 
     pub(super) fn apply_to(self, mut builder: SiloBuilder) -> Result<SiloBuilder> {

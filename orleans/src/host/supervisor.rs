@@ -4,6 +4,7 @@ use std::pin::Pin;
 use std::process::ExitCode;
 use std::time::Duration;
 
+use orleans_runtime::__private::Preset;
 use tokio::runtime::{Builder, Handle};
 use tokio::task::JoinError;
 use tokio_util::sync::CancellationToken;
@@ -27,7 +28,7 @@ pub(super) fn run(plan: Plan, builder: SiloBuilder, application: Application) ->
     let workers = workers.thread_name("orleans-worker").enable_all().build();
     let workers = workers.map_err(Error::failed)?;
 
-    let patience = plan.drain_timeout();
+    let patience = Preset::drain_timeout(&plan.config);
     let builder = plan.apply_to(builder)?;
     let outcome = supervisor.block_on(supervise(builder, application, patience, workers.handle()));
     match outcome {

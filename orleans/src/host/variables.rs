@@ -57,6 +57,7 @@ pub(super) fn apply(
 fn is_foreign(name: &str) -> bool {
     let has_word = |word| name.split('_').any(|part| part == word);
     name == "CONNECT"
+        || name == "GATEWAY_TOKEN"
         || name.starts_with("TEST_")
         || name.starts_with("REQUIRE_")
         || name.ends_with("SERVICE_HOST")

@@ -113,7 +113,7 @@ impl Clerk for ClerkGrain {
     }
 
     async fn trace(&self) -> Option<String> {
-        call::header("traceparent")
+        call::header("orleans-traceparent")
     }
 
     async fn ask_elsewhere(&self, key: String) -> Result<Option<String>> {

@@ -16,6 +16,7 @@ use triomphe::UniqueArc;
 
 use super::Origin;
 use crate::engine::{GrainEntry, Message};
+use crate::message::{Caller, TurnKind};
 
 /// The longest chain that is followed. Past it, a call starts a chain of its own.
 const MAX_DEPTH: u32 = 16_384;
@@ -42,6 +43,7 @@ pub(crate) enum Waiter {
 pub(crate) struct WaitingTurn {
     pub(super) entry: Arc<GrainEntry>,
     name: &'static str,
+    kind: TurnKind,
     pub(super) exclusive: bool,
     depth: u32,
     /// Whether a handoff, perhaps in another silo, was known to wait for this turn when it began.
@@ -57,7 +59,7 @@ impl Waiter {
     /// Makes the waiter for a turn of `entry`, linked to whoever waits for the call `serving`.
     pub(super) fn new(
         entry: &Arc<GrainEntry>,
-        name: &'static str,
+        (name, kind): (&'static str, TurnKind),
         exclusive: bool,
         serving: &Callee<Message>,
     ) -> SharedWaiter {
@@ -68,6 +70,7 @@ impl Waiter {
         let turn = Self::Here(WaitingTurn {
             entry: entry.clone(),
             name,
+            kind,
             exclusive,
             depth: parent.map_or(0, |parent| parent.depth() + 1),
             is_urgent: serving.route.is_urgent,
@@ -197,6 +200,17 @@ impl Waiter {
             }
         }
         path.into_iter().rev().collect()
+    }
+}
+
+impl WaitingTurn {
+    #[inline]
+    pub(crate) fn as_caller(&self) -> Caller {
+        Caller::grain(
+            self.entry.interface().name,
+            self.entry.key_bytes(),
+            self.kind,
+        )
     }
 }
 

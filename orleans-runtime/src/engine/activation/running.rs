@@ -14,7 +14,7 @@ use tracing::Span;
 use super::SharedWaiter;
 use super::turn::{Purpose, TurnInfo};
 use crate::engine::{Envelope, GrainEntry, TransactionTurn};
-use crate::message::{Headers, Method};
+use crate::message::{Caller, Headers, Method, TurnKind};
 use crate::support::panicked;
 
 thread_local! {
@@ -38,6 +38,9 @@ pub(super) trait HasTurnInfo {
 pub(super) trait NewTurn: HasTurnInfo {
     /// Takes the turn's info. Call it once at most.
     fn take_info(&mut self) -> TurnInfo;
+
+    /// As [`Headers::wants_span`], for its call.
+    fn wants_span(&self) -> bool;
 }
 
 impl HasTurnInfo for Option<TurnInfo> {
@@ -51,6 +54,11 @@ impl NewTurn for Option<TurnInfo> {
     #[inline(always)]
     fn take_info(&mut self) -> TurnInfo {
         self.take().expect("it is taken once")
+    }
+
+    #[inline(always)]
+    fn wants_span(&self) -> bool {
+        self.info().envelope.headers().wants_span()
     }
 }
 
@@ -139,6 +147,20 @@ impl<'a> Running<'a> {
 
     pub(crate) fn has_made_calls(&self) -> bool {
         self.turn.info().has_waiter()
+    }
+
+    pub(crate) fn kind(&self) -> TurnKind {
+        self.turn.info().kind()
+    }
+
+    /// This turn as the maker of a call.
+    #[inline]
+    pub(crate) fn as_caller(&self) -> Caller {
+        Caller::grain(
+            self.entry.interface().name,
+            self.entry.key_bytes(),
+            self.kind(),
+        )
     }
 
     pub(crate) fn is_activation(&self) -> bool {

@@ -10,7 +10,7 @@ use tracing::Span;
 
 use super::{Access, Generation, SharedWaiter, TurnFuture, Waiter};
 use crate::engine::{Envelope, GrainEntry, Message, TransactionTurn};
-use crate::message::{Headers, Method, Reply};
+use crate::message::{Headers, Method, Reply, TurnKind};
 use crate::support::{Block, catch_panic};
 
 type Begin = dyn for<'a> FnOnce(Access<'a>) -> TurnFuture<'a> + Send;
@@ -19,6 +19,7 @@ type Begin = dyn for<'a> FnOnce(Access<'a>) -> TurnFuture<'a> + Send;
 pub(crate) struct Job {
     /// The name that errors and logs show in place of a method's.
     pub(crate) name: &'static str,
+    pub(crate) kind: TurnKind,
     pub(crate) exclusive: bool,
     /// The instance that the job is for. With `None` it runs on any instance, activates the grain
     /// if need be, and counts as use of the grain.
@@ -43,6 +44,7 @@ pub(super) struct TurnInfo {
     pub(super) name: &'static str,
     pub(super) exclusive: bool,
     pub(super) purpose: Purpose,
+    kind: TurnKind,
     /// Whether the turn has been polled. Kept only for a turn that overlaps an earlier one.
     pub(super) has_begun: bool,
     /// The method's index in the interface, or `u16::MAX` if the turn is not a method.
@@ -73,7 +75,7 @@ impl TurnInfo {
     #[inline]
     pub(super) fn new(
         envelope: Envelope,
-        name: &'static str,
+        (name, kind): (&'static str, TurnKind),
         exclusive: bool,
         purpose: Purpose,
     ) -> Self {
@@ -82,6 +84,7 @@ impl TurnInfo {
             name,
             exclusive,
             purpose,
+            kind,
             has_begun: false,
             method: u16::MAX,
             began: None,
@@ -94,7 +97,12 @@ impl TurnInfo {
         Self {
             method: method.short_index(),
             began,
-            ..Self::new(call, method.name, method.exclusive, Purpose::Call)
+            ..Self::new(
+                call,
+                (method.name, TurnKind::Method),
+                method.exclusive,
+                Purpose::Call,
+            )
         }
     }
 
@@ -102,7 +110,12 @@ impl TurnInfo {
     /// cancelled, and its calls start fresh chains.
     pub(super) fn outside_turns(headers: Headers) -> Self {
         let envelope = Envelope::unattended(Default::default, headers);
-        let info = Self::new(envelope, "stream", false, Purpose::Background);
+        let info = Self::new(
+            envelope,
+            ("stream", TurnKind::Stream),
+            false,
+            Purpose::Background,
+        );
         (info.extras().waiter).get_or_init(|| SharedWaiter::new(Waiter::Nobody));
         info
     }
@@ -119,8 +132,16 @@ impl TurnInfo {
         entry: &Arc<GrainEntry>,
         serving: &Callee<Message>,
     ) -> &SharedWaiter {
-        let make = || Waiter::new(entry, self.name, self.exclusive, serving);
+        let make = || Waiter::new(entry, (self.name, self.kind()), self.exclusive, serving);
         self.extras().waiter.get_or_init(make)
+    }
+
+    #[inline]
+    pub(super) fn kind(&self) -> TurnKind {
+        match (self.kind, self.transaction()) {
+            (TurnKind::Method, Some(transaction)) if transaction.is_post() => TurnKind::Post,
+            (kind, _) => kind,
+        }
     }
 
     pub(super) fn has_waiter(&self) -> bool {
@@ -135,7 +156,7 @@ impl TurnInfo {
     #[inline]
     pub(super) fn headers(&self) -> Headers {
         let changed = self.extras.get().and_then(|it| it.headers.borrow().clone());
-        changed.unwrap_or_else(|| self.envelope.headers().clone())
+        changed.unwrap_or_else(|| self.envelope.headers().inherited().clone())
     }
 
     pub(super) fn set_headers(&self, headers: Headers) {

@@ -14,9 +14,9 @@ use futures::future::BoxFuture;
 use orleans_core::{Error, ErrorKind, Outcome, Result};
 use tokio::time::{Instant, Sleep, sleep_until};
 
-use super::{Direction, Filter, FilteredCall};
+use super::{Arguments, Direction, Filter, FilteredCall};
 use crate::engine::GrainEntry;
-use crate::message::{Headers, Method, Peer, Reply};
+use crate::message::{Caller, Headers, Method, Peer, Reply};
 
 /// How long after its deadline filters may hold a call, so that they can see it time out.
 const GRACE: Duration = Duration::from_millis(100);
@@ -34,7 +34,7 @@ pub(crate) struct CallInfo {
 
 /// What the innermost filter's `proceed` runs: the method, or the sending of the call.
 pub(crate) trait Next: Send {
-    /// Called once at most, with the headers that the filters have left.
+    /// Called once for each try, with the headers that the filters have left.
     fn begin(&mut self, headers: Headers);
 
     fn poll_reply(&mut self, cx: &mut Context<'_>) -> Poll<Reply>;
@@ -47,6 +47,24 @@ pub(crate) trait Next: Send {
             other => *reply = Some(other),
         }
         Poll::Ready(())
+    }
+
+    /// The call's arguments, until it has begun.
+    fn arguments(&self) -> Arguments<'_>;
+
+    /// Who made the call, unless that is whoever runs the filters.
+    fn caller(&self) -> Option<Caller> {
+        None
+    }
+
+    /// Keeps what [`rewind`](Self::rewind) needs. Gives `false` if the call gets one try.
+    fn keep(&mut self) -> bool {
+        false
+    }
+
+    /// Makes a call that did not run ready to begin again.
+    fn rewind(&mut self) -> Result<()> {
+        Ok(())
     }
 
     /// Called if the filter stops waiting before the reply has come.
@@ -221,6 +239,50 @@ impl<'a> FilteredCall<'a> {
             Some(Reply::Error(error)) => Err(error.clone()),
             _ => Ok(()),
         })
+    }
+}
+
+/// See [`FilteredCall::proceed_retrying`].
+pub(super) async fn retry(
+    FilteredCall {
+        info,
+        shared,
+        state,
+    }: FilteredCall<'_>,
+    mut pause: impl FnMut(&Error, u32) -> Option<Duration>,
+) -> Result<()> {
+    let (reached, headers, is_kept) = (state.reached, state.headers.clone(), state.next.keep());
+    let mut tries = 0_u32;
+    loop {
+        let attempt = FilteredCall {
+            info,
+            shared,
+            state: &mut *state,
+        };
+        let Err(error) = attempt.proceed().await else {
+            return Ok(());
+        };
+        // An inner filter may have put an error of its own in place of a call's that ran.
+        let has_not_run = match &state.reply {
+            Some(Reply::Error(own)) => {
+                own.outcome() == Outcome::NotRun && own.kind() != ErrorKind::Timeout
+            }
+            Some(_) => false,
+            None => shared.progress() == Progress::Held,
+        };
+        tries = tries.saturating_add(1);
+        let Some(pause) = (is_kept && has_not_run)
+            .then(|| pause(&error, tries))
+            .flatten()
+        else {
+            return Err(error);
+        };
+        state.next.rewind()?;
+        (state.reached, state.headers, state.reply) = (reached, headers.clone(), None);
+        shared.set(Progress::Held);
+        // Even with no pause, so that the deadline gets a look.
+        tokio::task::yield_now().await;
+        tokio::time::sleep(pause).await;
     }
 }
 

@@ -7,7 +7,7 @@ use std::any::TypeId;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
-use super::Filter;
+use super::{Check, Filter};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Direction {
@@ -43,14 +43,27 @@ pub(crate) struct Filters {
     pub(super) all: Box<[InstalledFilter]>,
     /// By direction: whether any filter may implement it.
     any_for: [AtomicBool; 2],
+    pub(super) checks: Box<[Check]>,
 }
 
 impl Filters {
-    pub(crate) fn new(all: Vec<InstalledFilter>) -> Self {
+    pub(crate) fn new(all: Vec<InstalledFilter>, checks: Vec<Check>) -> Self {
         Self {
             any_for: [(); 2].map(|()| AtomicBool::new(!all.is_empty())),
             all: all.into(),
+            checks: checks.into(),
         }
+    }
+
+    #[inline(always)]
+    pub(crate) fn has_checks(&self) -> bool {
+        !self.checks.is_empty()
+    }
+
+    /// Whether anything here may ask who made a call.
+    #[inline(always)]
+    pub(crate) fn want_callers(&self) -> bool {
+        self.has_checks() || self.any_for(Direction::Incoming)
     }
 
     #[inline(always)]

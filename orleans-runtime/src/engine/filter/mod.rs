@@ -1,18 +1,27 @@
 //! Code that runs around calls.
 
+mod arguments;
 mod chain;
+mod check;
 mod installed;
 
 use std::any::TypeId;
 use std::fmt;
+use std::time::Duration;
 
 use async_trait::async_trait;
-use orleans_core::Result;
+use orleans_core::key::{self, Key};
+use orleans_core::{Error, Result};
+use serde::de::DeserializeOwned;
+
+pub(crate) use self::arguments::Arguments;
+pub use self::check::CheckedCall;
+pub(crate) use self::check::{Check, Source, caller_here};
 
 pub(crate) use self::chain::{CallInfo, ChainState, Next, Progress, apply};
 use self::chain::{Proceed, SharedProgress};
 pub(crate) use self::installed::{Direction, Filters, InstalledFilter};
-use crate::message::Peer;
+use crate::message::{self, Addressed, Caller, Peer};
 
 /// Sees calls, and may refuse, time or wrap them. A method that a filter doesn't implement costs
 /// nothing.
@@ -53,7 +62,8 @@ use crate::message::Peer;
 #[async_trait]
 pub trait Filter: Send + Sync + 'static {
     /// Runs around each method that this silo runs, as part of its turn. So it keeps the order of
-    /// calls, and the grain has been activated by then. Timers, reminders and hooks aren't filtered.
+    /// calls, and the grain has been activated by then: to refuse a call before that, use a
+    /// [check](crate::SiloBuilder::check). Timers, reminders and hooks aren't filtered.
     ///
     /// It also runs around what the `orleans` command asks the silo about itself, whose answers hold
     /// grains' keys. Those are calls to the interface `$silo`, outside any turn.
@@ -83,6 +93,11 @@ impl<'a> FilteredCall<'a> {
         self.info.entry.interface().name
     }
 
+    /// The name of the extension that has the method, or else of the interface.
+    pub fn declared_by(&self) -> &'static str {
+        self.info.entry.interface().declarer_of(self.info.method)
+    }
+
     /// The name of the method.
     pub fn method(&self) -> &'static str {
         self.info.method.name
@@ -91,6 +106,32 @@ impl<'a> FilteredCall<'a> {
     /// The grain's key in its text form, in which parts are joined by `/`.
     pub fn key(&self) -> &str {
         self.info.entry.key()
+    }
+
+    /// As [`CheckedCall::key_of`].
+    pub fn key_of<R: Addressed>(&self) -> Option<R::Key> {
+        message::key_of::<R>(self.interface(), self.key())
+    }
+
+    /// As [`CheckedCall::key_start`].
+    pub fn key_start<K: Key>(&self) -> Result<K> {
+        key::parse_start(self.key())
+    }
+
+    /// As [`CheckedCall::argument`].
+    pub fn argument<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
+        self.state.next.arguments().one(&self.info.entry, name)
+    }
+
+    /// As [`CheckedCall::arguments`].
+    pub fn arguments<T: DeserializeOwned>(&self) -> Result<T> {
+        self.state.next.arguments().all(&self.info.entry)
+    }
+
+    /// Who made it.
+    pub fn caller(&self) -> Caller {
+        let known = self.state.next.caller();
+        known.unwrap_or_else(|| caller_here(&self.info.entry, &self.state.headers))
     }
 
     /// Whether it was made with [`send`](crate::Call::send). If an incoming filter refuses such a
@@ -127,6 +168,37 @@ impl<'a> FilteredCall<'a> {
     #[inline]
     pub fn proceed(self) -> impl Future<Output = Result<()>> + Send + use<'a> {
         Proceed::new(self)
+    }
+
+    /// As [`proceed`](Self::proceed), but an outgoing call that fails as
+    /// [`NotRun`](orleans_core::Outcome::NotRun) is made again, through the inner filters, if `pause`
+    /// gives a time to wait. That is told the error, and how many tries there have been.
+    ///
+    /// ```
+    /// # use orleans::{ErrorKind, Filter, FilteredCall, Result};
+    /// # use std::time::Duration;
+    /// struct Retry;
+    ///
+    /// #[orleans::async_trait]
+    /// impl Filter for Retry {
+    ///     async fn outgoing(&self, call: FilteredCall<'_>) -> Result<()> {
+    ///         call.proceed_retrying(|error, tries| {
+    ///             let may_pass = error.kind() == ErrorKind::Overloaded && tries < 5;
+    ///             may_pass.then(|| Duration::from_millis(10 << tries))
+    ///         })
+    ///         .await
+    ///     }
+    /// }
+    /// ```
+    ///
+    /// All tries share the call's deadline, and later calls may overtake one that waits. It keeps an
+    /// encoded copy of the arguments. A post, a call that joins a transaction, and an incoming call get
+    /// one try.
+    pub async fn proceed_retrying(
+        self,
+        pause: impl FnMut(&Error, u32) -> Option<Duration> + Send,
+    ) -> Result<()> {
+        chain::retry(self, pause).await
     }
 
     /// Records that the filter type `F` has only the default method for `direction`.

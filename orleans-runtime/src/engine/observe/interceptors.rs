@@ -6,17 +6,22 @@ use std::task::{Context, Poll, ready};
 
 use tokio::time::Instant;
 
-use super::trace;
-use crate::engine::filter::{self, CallInfo, ChainState, Direction, Next, Progress};
-use crate::engine::{Access, GrainEntry, Launch, Node, TurnFuture, with_running};
-use crate::message::{AnyValue, Headers, Method, Reply};
+use super::trace::Side;
+use super::turn_span;
+use crate::engine::filter::{self, Arguments, CallInfo, ChainState, Direction, Next, Progress};
+use crate::engine::{Access, GrainEntry, Launch, Launcher, Node, TurnFuture, with_running};
+use crate::message::{AnyValue, Caller, Headers, Method, Reply, Wrapped};
 
 #[inline(always)]
-pub(in crate::engine) fn may_be_wanted(node: &Node) -> bool {
-    node.filters.any_for(Direction::Incoming) || trace::may_be_enabled()
+pub(in crate::engine) fn may_be_wanted(node: &Node, wants_span: impl FnOnce() -> bool) -> bool {
+    node.filters.any_for(Direction::Incoming)
+        || match node.tracer.is_on() {
+            true => wants_span(),
+            false => turn_span::may_be_logged(),
+        }
 }
 
-/// As `GrainType::call`. Call it in the turn's first poll.
+/// As `Launcher::call`. Call it in the turn's first poll.
 #[inline(never)]
 pub(in crate::engine) fn launch<'a>(
     entry: &Arc<GrainEntry>,
@@ -26,17 +31,35 @@ pub(in crate::engine) fn launch<'a>(
     launch: &mut Launch<'a, '_>,
 ) -> Option<AnyValue> {
     let (_, grain_type) = entry.home().expect("only a hosted grain has turns");
-    let call = |launch: &mut Launch<'a, '_>| grain_type.call(instance, method, arguments, launch);
+    let launcher = grain_type.vtable.methods;
+    if entry.interface().keeps_private(method) {
+        return launcher.call(instance, method, arguments, launch);
+    }
     with_running(|running| {
         let running = running.expect("a method is launched in its turn");
-        let _in_span = trace::enter_new_span(running, entry, method.name);
-        if !entry.node().filters.any_for(Direction::Incoming)
-            || entry.interface().keeps_private(method)
-        {
-            return call(launch);
+        let message = &running.envelope().0;
+        let is_post = method.role.is_wrapped()
+            && (arguments.peek::<Wrapped>()).is_ok_and(|it| it.delivery.is_some());
+        let side = if is_post || message.is_unattended() {
+            Side::Consumer
+        } else {
+            Side::Server
+        };
+        let _in_span = turn_span::enter_new_span(running, entry, method.name, side);
+        if !entry.node().filters.any_for(Direction::Incoming) {
+            return launcher.call(instance, method, arguments, launch);
         }
-        let future = Launch::unpolled(call);
-        let (message, headers) = (&running.envelope().0, running.headers());
+        let mut step = FilteredMethod {
+            launcher,
+            method,
+            unlaunched: Some((instance, arguments)),
+            future: None,
+            is_under_way: false,
+        };
+        // A transaction hears of a refusal through its turn, which begins with the launch.
+        if method.is_transactional() {
+            step.launch();
+        }
         let info = CallInfo {
             direction: Direction::Incoming,
             entry: entry.clone(),
@@ -44,18 +67,28 @@ pub(in crate::engine) fn launch<'a>(
             one_way: message.is_unattended(),
             peer: message.peer.as_ref().map(|it| it.peer().clone()),
         };
-        let method = FilteredMethod {
-            future,
-            is_under_way: false,
-        };
-        launch.start(|| filtered(info, ChainState::new(headers, method)))
+        launch.start(|| filtered(info, ChainState::new(running.headers(), step)))
     })
 }
 
 /// The step after the innermost filter: it runs the method.
 struct FilteredMethod<'a> {
-    future: TurnFuture<'a>,
+    launcher: Launcher,
+    method: &'static Method,
+    /// Kept as they came for as long as can be, so that filters can read the arguments.
+    unlaunched: Option<(Access<'a>, AnyValue)>,
+    future: Option<TurnFuture<'a>>,
     is_under_way: bool,
+}
+
+impl<'a> FilteredMethod<'a> {
+    #[inline(always)]
+    fn launch(&mut self) -> &mut TurnFuture<'a> {
+        self.future.get_or_insert_with(|| {
+            let (instance, arguments) = self.unlaunched.take().expect("it is launched once");
+            Launch::unpolled(|launch| self.launcher.call(instance, self.method, arguments, launch))
+        })
+    }
 }
 
 impl Next for FilteredMethod<'_> {
@@ -66,9 +99,27 @@ impl Next for FilteredMethod<'_> {
 
     #[inline(always)]
     fn poll_reply(&mut self, cx: &mut Context<'_>) -> Poll<Reply> {
-        let reply = ready!(Pin::new(&mut self.future).poll(cx));
+        let reply = ready!(Pin::new(self.launch()).poll(cx));
         self.is_under_way = false;
         Poll::Ready(reply)
+    }
+
+    fn arguments(&self) -> Arguments<'_> {
+        if let Some((_, arguments)) = &self.unlaunched {
+            return Arguments::Of(self.method, arguments);
+        }
+        let kept = with_running(|running| {
+            let (running, index) = (running?, self.method.index);
+            let own = running.entry().interface().methods.get(index)?;
+            Some(Arguments::Encoded(own, running.transaction()?.arguments()))
+        });
+        kept.unwrap_or(Arguments::Hidden)
+    }
+
+    fn caller(&self) -> Option<Caller> {
+        Some(with_running(|running| {
+            running.map_or(Caller::Unknown, |it| it.envelope().0.caller())
+        }))
     }
 }
 
@@ -92,7 +143,7 @@ fn filtered(
         };
         let reply = filter::apply(&info, &mut state, limit).await;
         if state.next.is_under_way {
-            (&mut state.next.future).await;
+            state.next.launch().await;
         }
         reply
     }

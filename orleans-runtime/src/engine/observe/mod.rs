@@ -3,9 +3,10 @@
 pub(super) mod interceptors;
 mod methods;
 mod slow_turns;
-mod trace;
+pub(crate) mod trace;
+mod turn_span;
 
 pub use self::methods::MethodStats;
 pub(super) use self::methods::{MethodCounters, count_error, count_refusal};
 pub(crate) use self::slow_turns::{SlowTurns, report_blocked_turns, watch_slow_turns};
-pub(super) use self::trace::in_new_span;
+pub(super) use self::turn_span::in_new_span;

@@ -1,128 +1,197 @@
-//! A `tracing` span for each turn, linked to its caller's by the W3C `traceparent` header.
+//! Spans for OpenTelemetry, named by its conventions for RPC and linked by the W3C headers.
+//!
+//! Only a call that is sampled has any. Others find that out from a flag in their headers, or from
+//! the thread's context, and run none of the subscriber's code.
 
-use tracing::level_filters::{LevelFilter, STATIC_MAX_LEVEL};
-use tracing::span::Entered;
-use tracing::{Level, Span};
+use orleans_core::{Error, Result};
+use tracing::field::Empty;
+use tracing::{Instrument, Span};
 
-use crate::engine::activation::with_running;
-use crate::engine::{GrainEntry, Running};
+use crate::engine::{GrainEntry, with_running};
+use crate::message::{Headers, Reply};
+use crate::support::{TraceParent, telemetry};
 
-const HEADER: &str = "traceparent";
+const STATE: &str = "tracestate";
 
-/// Unlike [`is_enabled`], this runs none of the subscriber's code.
-#[inline(always)]
-pub(super) fn may_be_enabled() -> bool {
-    Level::DEBUG <= STATIC_MAX_LEVEL && Level::DEBUG <= LevelFilter::current()
+/// Decides which of a node's calls are traced.
+pub(crate) struct Tracer {
+    is_on: bool,
+    root_ratio: f64,
 }
 
-#[inline(always)]
-fn is_enabled() -> bool {
-    tracing::span_enabled!(target: "orleans::turn", Level::DEBUG)
-}
-
-/// Runs the first poll of the running turn, in a new span if spans are on.
-#[inline(always)]
-pub(in crate::engine) fn in_new_span<T>(
-    entry: &GrainEntry,
-    name: &'static str,
-    first_poll: impl FnOnce() -> T,
-) -> T {
-    with_running(|running| {
-        let _in_span = running.and_then(|running| enter_new_span(running, entry, name));
-        first_poll()
-    })
-}
-
-/// Gives a turn its span, if spans are on.
-#[inline(always)]
-pub(super) fn enter_new_span<'a>(
-    running: &'a Running<'_>,
-    entry: &GrainEntry,
-    name: &'static str,
-) -> Option<Entered<'a>> {
-    is_enabled().then(|| running.set_span(begin(running, entry, name)).enter())
-}
-
-/// Makes a turn's span, and has the calls that the turn makes name it as their parent.
-#[inline(never)]
-fn begin(running: &Running<'_>, entry: &GrainEntry, name: &'static str) -> Span {
-    let mut headers = running.headers();
-    let parent = headers.get(HEADER).and_then(TraceParent::parse);
-    let own = TraceParent {
-        trace: parent.map_or_else(|| fastrand::u128(1..), |parent| parent.trace),
-        span: fastrand::u64(1..),
-        flags: parent.map_or(SAMPLED, |parent| parent.flags),
-    };
-    // If the headers are full, the trace ends here rather than failing the call.
-    if headers.set(HEADER.to_owned(), own.to_string()).is_ok() {
-        running.set_headers(headers);
+impl Tracer {
+    /// `root_ratio` is the share of the calls outside any trace that begin one.
+    pub(crate) fn new(root_ratio: f64) -> Self {
+        let is_on = telemetry::is_exported();
+        Self { is_on, root_ratio }
     }
-    tracing::debug_span!(
-        target: "orleans::turn",
+
+    /// Whether the subscriber exported spans when the node was made.
+    #[inline(always)]
+    pub(crate) fn is_on(&self) -> bool {
+        cfg!(feature = "opentelemetry") && self.is_on
+    }
+
+    #[inline]
+    pub(crate) fn picks_root(&self) -> bool {
+        self.root_ratio > 0.0 && fastrand::f64() < self.root_ratio
+    }
+
+    /// Whether a call that is being made here is to have a span. Ask once for each.
+    #[inline(always)]
+    pub(crate) fn picks_call(&self, headers: &Headers) -> bool {
+        self.is_on() && {
+            let known = telemetry::current_is_sampled().or(headers.is_sampled());
+            // A turn with no span is a part of a trace that was not picked.
+            known.unwrap_or_else(|| with_running(|it| it.is_none()) && self.picks_root())
+        }
+    }
+}
+
+/// A span's part in a call.
+#[derive(Clone, Copy)]
+pub(crate) enum Side {
+    Client,
+    Server,
+    /// The two sides of a send or a post.
+    Producer,
+    Consumer,
+    /// A hook or a timer.
+    Internal,
+}
+
+fn rpc_span(entry: &GrainEntry, name: &str, side: Side) -> Span {
+    let method = format!("{}/{name}", entry.interface().name);
+    let kind = match side {
+        Side::Client => "client",
+        Side::Server => "server",
+        Side::Producer => "producer",
+        Side::Consumer => "consumer",
+        Side::Internal => "internal",
+    };
+    tracing::info_span!(
+        target: "orleans::rpc",
         parent: None,
-        "turn",
-        grain = %entry,
-        method = name,
-        trace_id = %format_args!("{:032x}", own.trace),
-        span_id = %format_args!("{:016x}", own.span),
-        parent_id = parent.map(|parent| display(format!("{:016x}", parent.span))),
+        "call",
+        otel.name = method,
+        otel.kind = kind,
+
+        otel.status_description = Empty,
+        rpc.system.name = "orleans",
+        rpc.method = method,
+        orleans.key = entry.key(),
+        "error.type" = Empty,
     )
 }
 
-const SAMPLED: u8 = 1;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-struct TraceParent {
-    trace: u128,
-    span: u64,
-    flags: u8,
+/// The span of a call that is being made. Its `headers` are changed to name it.
+#[cold]
+pub(crate) fn calling(
+    entry: &GrainEntry,
+    name: &str,
+    one_way: bool,
+    headers: &mut Headers,
+) -> Span {
+    let side = if one_way {
+        Side::Producer
+    } else {
+        Side::Client
+    };
+    let span = rpc_span(entry, name, side);
+    if !telemetry::adopt_current(&span) {
+        follow(&span, headers);
+    }
+    lead(&span, headers);
+    span
 }
 
-impl TraceParent {
-    fn parse(text: &str) -> Option<Self> {
-        let mut fields = text.split('-');
-        let mut hex = |digits: usize| {
-            let is_hex = |byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f');
-            let field = fields.next()?;
-            let is_valid = field.len() == digits && field.bytes().all(is_hex);
-            u128::from_str_radix(field, 16).ok().filter(|_| is_valid)
-        };
-        let (version, trace, span, flags) = (hex(2)?, hex(32)?, hex(16)?, hex(2)?);
-        // Only a later version may have more fields.
-        let is_whole = version != 0 || fields.next().is_none();
-        (is_whole && version != 0xff && trace != 0 && span != 0).then_some(Self {
-            trace,
-            span: span as u64,
-            flags: flags as u8,
-        })
+/// The span of a turn, as the child of the one that `headers` name. They are changed to name it.
+#[cold]
+pub(crate) fn serving(entry: &GrainEntry, name: &str, side: Side, headers: &mut Headers) -> Span {
+    let span = rpc_span(entry, name, side);
+    follow(&span, headers);
+    lead(&span, headers);
+    span
+}
+
+fn follow(span: &Span, headers: &Headers) {
+    if let Some(parent) = headers.get(TraceParent::HEADER) {
+        continue_trace(span, parent, headers.get(STATE));
     }
 }
 
-impl std::fmt::Display for TraceParent {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let Self { trace, span, flags } = self;
-        write!(f, "00-{trace:032x}-{span:016x}-{flags:02x}")
+/// Makes a new span the child of the one that the W3C headers name, if they are well formed.
+pub fn continue_trace(span: &Span, parent: &str, state: Option<&str>) {
+    if let Some(parent) = TraceParent::parse(parent) {
+        telemetry::set_parent(span, parent, state);
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::TraceParent;
+fn lead(span: &Span, headers: &mut Headers) {
+    let Some((parent, state)) = telemetry::ids_of(span) else {
+        return;
+    };
+    // If the headers are full, the trace ends here rather than failing the call.
+    let _ = headers.set(TraceParent::HEADER.to_owned(), parent.to_string());
+    if !state.is_empty() {
+        let _ = headers.set(STATE.to_owned(), state);
+    }
+}
 
-    #[test]
-    fn only_a_well_formed_header_is_a_parent() {
-        let good = "00-0123456789abcdef0123456789abcdef-00000000000000a1-01";
-        assert_eq!(TraceParent::parse(good).unwrap().to_string(), good);
-        assert!(TraceParent::parse(&format!("01{}-more", &good[2..])).is_some());
-        for bad in [
-            String::new(),
-            good.to_uppercase(),
-            format!("{good}-more"),
-            format!("ff{}", &good[2..]),
-            good.replace("a1-", "00-"),
-            good.replace("-01", "-+1"),
-        ] {
-            assert_eq!(TraceParent::parse(&bad), None, "{bad}");
-        }
+fn store_span(operation: &'static str, parent: Option<tracing::Id>) -> Span {
+    tracing::info_span!(
+        target: "orleans::store",
+        parent: parent,
+        "store",
+        otel.name = operation,
+        otel.kind = "client",
+
+        otel.status_description = Empty,
+        db.operation.name = operation,
+        "error.type" = Empty,
+    )
+}
+
+/// Runs an operation on the store, in a span if it is a part of a sampled trace. The span covers the
+/// wait for a batch, which other traces share.
+pub(crate) fn at_store<T>(
+    tracer: &Tracer,
+    operation: &'static str,
+    work: impl Future<Output = Result<T>>,
+) -> impl Future<Output = Result<T>> {
+    let mut span = Span::none();
+    if tracer.is_on() && telemetry::current_is_sampled() == Some(true) {
+        span = store_span(operation, None);
+        telemetry::adopt_current(&span);
+    }
+    let own = span.clone();
+    let noted = futures::TryFutureExt::inspect_err(work, move |error| note_error(&own, error));
+    noted.instrument(span)
+}
+
+/// The span of the commit that a turn with the span `turn` waits for.
+pub(crate) fn committing(tracer: &Tracer, turn: &Span) -> Span {
+    match turn.id().filter(|_| tracer.is_on()) {
+        Some(turn) => store_span("commit", Some(turn)),
+        None => Span::none(),
+    }
+}
+
+/// Records how the call of `span` ended, and that it lasted until now.
+#[inline]
+pub(crate) fn note_reply(span: &Span, reply: &Reply) {
+    span.in_scope(|| match reply {
+        Reply::Error(error) => note_error(span, error),
+        // The method has answered, so the status stays as it is.
+        Reply::App(_) => _ = span.record("error.type", "App"),
+        _ => {}
+    });
+}
+
+#[cold]
+pub(crate) fn note_error(span: &Span, error: &Error) {
+    if !span.is_disabled() {
+        span.record("error.type", format!("{:?}", error.kind()));
+        span.record("otel.status_description", format!("{error:#}"));
     }
 }

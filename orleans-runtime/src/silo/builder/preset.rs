@@ -51,6 +51,11 @@ impl Preset {
         config.drain_timeout
     }
 
+    /// Makes `config` begin only this share of the traces that it would have.
+    pub fn thin_traces(config: &mut SiloConfig, share: f64) {
+        config.trace_ratio *= share;
+    }
+
     /// Makes `builder` use these options in place of what the grains' own types ask for.
     pub fn replace_options(builder: &mut SiloBuilder, grains: Vec<(&'static str, GrainOptions)>) {
         builder.options.extend(grains);

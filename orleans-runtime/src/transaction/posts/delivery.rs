@@ -20,7 +20,7 @@ use super::inboxes::{MOST_OPEN, PERIOD, is_served};
 use super::stored::{HOOK, StoredCall};
 use crate::engine::{GrainEntry, Node, Outgoing, Pending, Receipt, Request};
 use crate::message::{
-    AnyValue, Delivery, Headers, Method, Reply, Rerun, RouteInfo, Wrapped, is_loss_of_grain,
+    AnyValue, Delivery, Method, Reply, Rerun, RouteInfo, Wrapped, is_loss_of_grain,
 };
 use crate::reminders::{pause_after, wall_time};
 use crate::support::catch_panic;
@@ -246,7 +246,7 @@ impl Reader<'_> {
                 arguments: AnyValue::new(wrapped),
                 one_way: false,
             },
-            headers: Headers::from_pairs(&call.headers)?,
+            headers: call.headers()?,
             deadline: Deadline::At(Deadline::LATEST),
             waiter: None,
             peer: (call.peer()?)

@@ -9,6 +9,7 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use orleans_core::{Error, ErrorKind, Outcome, Result, key};
 use tokio::time::timeout_at;
+use tracing::Instrument;
 
 use super::requests::Request;
 use super::stored::StoredCall;
@@ -16,8 +17,8 @@ use super::writer::{self, Writer};
 use super::{client_as_sender, grain_as_sender, outbox};
 use crate::call::future::Call;
 use crate::call::{Unposted, check_once_key};
-use crate::engine::filter::{self, CallInfo, ChainState, Direction, Next};
-use crate::engine::{GrainEntry, with_running};
+use crate::engine::filter::{self, Arguments, CallInfo, ChainState, Direction, Next};
+use crate::engine::{GrainEntry, trace, with_running};
 use crate::message::{Headers, Reply};
 
 /// A one-way call that is stored until it has taken effect, which it does once. Await it to store it.
@@ -104,12 +105,22 @@ impl Future for Post {
                     let unused = State::Polled(std::future::pending().boxed());
                     if let State::Unpolled(Ok(call), delay) = std::mem::replace(&mut self.0, unused)
                     {
-                        self.0 = State::Polled(post(*call, delay).boxed());
+                        self.0 = State::Polled(traced(*call, delay).boxed());
                     }
                 }
             }
         }
     }
+}
+
+async fn traced(mut call: Unposted, delay: Duration) -> Result<()> {
+    let (target, method) = (&call.target, call.method);
+    if target.interface().keeps_private(method) || !target.node().tracer.picks_call(&call.headers) {
+        return post(call, delay).await;
+    }
+    let span = trace::calling(target, method.name, true, &mut call.headers);
+    let posted = Box::pin(post(call, delay)).instrument(span.clone()).await;
+    posted.inspect_err(|error| trace::note_error(&span, error))
 }
 
 async fn post(mut call: Unposted, delay: Duration) -> Result<()> {
@@ -164,6 +175,13 @@ impl Next for Storing {
         }
     }
 
+    fn arguments(&self) -> Arguments<'_> {
+        match self {
+            Self::Held(Some((call, _))) => Arguments::Of(call.method, &call.arguments),
+            _ => Arguments::Hidden,
+        }
+    }
+
     fn poll_reply(&mut self, cx: &mut Context<'_>) -> Poll<Reply> {
         let Self::Begun(storing) = self else {
             unreachable!("a step begins before it is polled");
@@ -181,6 +199,9 @@ async fn store(mut call: Unposted, delay: Duration) -> Result<()> {
     encoded.map_err(|error| error.context("the arguments"))?;
     let mut stored = StoredCall::new(call.method.name, arguments, &call.headers);
     stored.once = call.once;
+    if node.silo.is_some() && !target.interface().keeps_private(call.method) {
+        stored.from = Some((&filter::caller_here(target, &call.headers)).into());
+    }
     let request = Request {
         interface: target.interface().name.to_owned(),
         key: target.key().to_owned(),
@@ -193,7 +214,9 @@ async fn store(mut call: Unposted, delay: Duration) -> Result<()> {
     }
     let storing = async {
         match node.silo {
-            Some(_) => Writer::admit(node)?.write(request).await,
+            Some(_) => {
+                trace::at_store(&node.tracer, "commit", Writer::admit(node)?.write(request)).await
+            }
             None => outbox::post(node, request).await,
         }
     };

@@ -5,7 +5,7 @@ use orleans_core::store::limits::POST_BYTES;
 use orleans_core::{Error, ErrorKind, Result, codec};
 use serde::{Deserialize, Serialize};
 
-use crate::message::{Headers, Peer};
+use crate::message::{Caller, Headers, Peer, StoredCaller};
 
 /// Stands for `Grain::on_topic` in place of a method's name.
 pub(in crate::transaction) const HOOK: &str = "$topic";
@@ -22,6 +22,9 @@ pub(in crate::transaction) struct StoredCall {
     /// certificate.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) peer: Option<(String, bool, Bytes)>,
+    /// Who posted it, unless a client did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) from: Option<StoredCaller>,
 }
 
 impl StoredCall {
@@ -32,14 +35,28 @@ impl StoredCall {
             headers: headers.to_pairs(),
             once: None,
             peer: None,
+            from: None,
         }
     }
 
+    /// Records who sent it to the silo, in place of anything that it says of that itself.
     pub(super) fn set_peer(&mut self, peer: Option<&Peer>) {
+        self.from = None;
         self.peer = peer.map(|peer| {
             let certificate = Bytes::copy_from_slice(peer.certificate().unwrap_or_default());
             (peer.addr().to_string(), peer.is_silo(), certificate)
         });
+    }
+
+    /// The headers that it is delivered with.
+    pub(super) fn headers(&self) -> Result<Headers> {
+        let mut headers = Headers::from_pairs(&self.headers)?;
+        match (&self.from, &self.peer) {
+            (Some(from), _) => headers.set_caller(from.into()),
+            (None, None) => headers.set_caller(Caller::Unknown),
+            (None, Some(_)) => {}
+        }
+        Ok(headers)
     }
 
     pub(super) fn peer(&self) -> Result<Option<Peer>> {

@@ -9,12 +9,14 @@ use orleans_core::store::Inbox;
 use orleans_core::{Error, ErrorKind, Result, codec};
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
+use tracing::{Instrument, Span};
 
 use super::PREFIX;
 use super::grain::Subscriber;
+use crate::engine::trace::{self, Side};
 use crate::engine::{Access, GrainEntry, Job, Node, Pending, TurnFuture, with_running};
 use crate::grain::TopicEvent;
-use crate::message::{AnyValue, Headers, Method, Reply, Wrapped};
+use crate::message::{AnyValue, Headers, Method, Reply, TurnKind, Wrapped};
 use crate::transaction::posts::requests::Request;
 use crate::transaction::posts::{StoredCall, stage};
 use crate::transaction::turn::run_hook;
@@ -144,6 +146,7 @@ pub(in crate::transaction) fn deliver(
     let (batch, own) = (codec::decode::<Batch>(&call.arguments)?, entry.clone());
     let job = Job {
         name: ON_TOPIC.name,
+        kind: TurnKind::Topic,
         exclusive: true,
         generation: None,
         begin: Box::new(move |grain| {
@@ -177,10 +180,15 @@ async fn apply(
     let events = events.unpack(entry.node(), (&batch.topic, &batch.key), batch.place.next);
     let (began, mut count) = (Instant::now(), 0);
     for (event, headers) in events.take(most) {
-        let (offset, headers) = (event.offset, Headers::from_pairs(&headers)?);
+        let (offset, mut headers) = (event.offset, Headers::from_pairs(&headers)?);
+        let span = match entry.node().tracer.is_on() && headers.wants_span() {
+            true => trace::serving(entry, ON_TOPIC.name, Side::Consumer, &mut headers),
+            false => Span::none(),
+        };
         with_running(|running| running.map(|running| running.set_headers(headers)));
         let handled = on_topic(Access::Exclusive(&mut *grain), AnyValue::new(event));
-        if let Reply::Error(error) = handled.await {
+        if let Reply::Error(error) = handled.instrument(span.clone()).await {
+            trace::note_error(&span, &error);
             let (topic, key) = (&batch.topic, batch.key.escape_debug());
             return Err(error.context(format_args!("event {offset} of {topic}/{key}")));
         }

@@ -63,7 +63,11 @@ pub(crate) trait Log {
     #[orleans(transaction)]
     async fn unsubscribe(&mut self, subscriber: Subscriber) -> Result<()>;
     /// A batch of the events from `from` on. It is empty if there are none yet.
-    async fn read(&self, from: u64) -> Result<Events>;
+    async fn read(
+        &self,
+        from: u64,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")] json: bool,
+    ) -> Result<Events>;
     /// Gives one item once `read` may have something for `from`.
     async fn wait(&self, from: u64) -> Updates<()>;
     /// The subscriber at `place` has applied the events before `next`.
@@ -287,7 +291,7 @@ impl Log for TopicGrain {
         (self.end_subscription(&subscriber.id(), false).await).map(drop)
     }
 
-    async fn read(&self, from: u64) -> Result<Events> {
+    async fn read(&self, from: u64, json: bool) -> Result<Events> {
         // Nothing is unsaved now, and what was undone must not keep `wait` from waiting.
         self.published.send_if_modified(|published| {
             *published = self.head.get().next;
@@ -296,6 +300,15 @@ impl Log for TopicGrain {
         let mut read = self.events_from(from).await?;
         // They may hold the publishers' credentials.
         read.events.iter_mut().for_each(|it| it.headers.clear());
+        for (event, offset) in read
+            .events
+            .iter_mut()
+            .zip(read.first..=u64::MAX)
+            .filter(|_| json)
+        {
+            let text = self.settings.to_json(&event.value);
+            event.value = text.map_err(|it| it.context(format_args!("event {offset}")))?;
+        }
         Ok(read)
     }
 

@@ -26,11 +26,14 @@ pub(super) use self::batch::{MOST_EVENTS, deliver, passing_over};
 pub(crate) use self::grain::TopicGrain;
 use self::grain::{LogRef, Subscriber};
 pub(crate) use self::lag::Lags;
+use self::reader::Manner;
 use super::posts::{DeadLetter, Post, letters_of};
 use crate::call::reference::{GrainRef, Reference};
 use crate::client::Client;
 use crate::engine::Node;
 use crate::grain::{Context, Grain, TopicEvent};
+#[cfg(feature = "json")]
+use crate::message::json;
 use crate::message::{Interface, Updates};
 
 /// What the name of a topic's interface begins with.
@@ -83,12 +86,23 @@ pub struct Topic<T> {
 }
 
 /// What a silo knows of a topic that it hosts.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub(crate) struct Settings {
     name: &'static str,
     retain: Duration,
     /// The interfaces whose grain of the same key subscribes.
     implicit: Vec<&'static str>,
+    /// Set by the silo that hosts it.
+    #[cfg(feature = "json")]
+    pub(crate) json: Option<JsonEvents>,
+}
+
+/// What knows a topic's type of event as JSON.
+#[cfg(feature = "json")]
+#[derive(Clone, Copy)]
+pub(crate) struct JsonEvents {
+    pub(crate) subject: json::Subject,
+    convert: fn(&[u8], &mut Vec<u8>) -> Result<()>,
 }
 
 /// The topics that a silo hosts, by the names of their interfaces. It is a service of the silo.
@@ -102,6 +116,8 @@ impl<T> Topic<T> {
             name,
             retain: Duration::from_secs(7 * 24 * 60 * 60),
             implicit: Vec::new(),
+            #[cfg(feature = "json")]
+            json: None,
         };
         Self {
             settings,
@@ -124,7 +140,34 @@ impl<T> Topic<T> {
     }
 }
 
+impl<T: Serialize + DeserializeOwned> Topic<T> {
+    /// The settings of a silo that hosts it.
+    pub(crate) fn hosted(self) -> Settings {
+        Settings {
+            #[cfg(feature = "json")]
+            json: Some(JsonEvents {
+                subject: json::subject::<T>(),
+                convert: |stored, text| json::encode(&codec::decode::<T>(stored)?, text),
+            }),
+            ..self.settings
+        }
+    }
+}
+
 impl Settings {
+    /// A stored event as JSON.
+    fn to_json(&self, stored: &[u8]) -> Result<bytes::Bytes> {
+        #[cfg(feature = "json")]
+        if let Some(json) = self.json {
+            let mut text = Vec::new();
+            return (json.convert)(stored, &mut text).map(|()| text.into());
+        }
+        let _ = stored;
+        Err(Error::not_run(
+            ErrorKind::Config,
+            "the topic's silo lacks the feature `json`",
+        ))
+    }
     pub(crate) fn check(&self) -> Result<()> {
         let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte);
         if (1..=LONGEST_NAME).contains(&self.name.len()) && self.name.bytes().all(is_allowed) {
@@ -161,7 +204,7 @@ impl<T> Clone for Topic<T> {
 
 impl<T> fmt::Debug for Topic<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Topic").field(&self.settings).finish()
+        f.debug_tuple("Topic").field(&self.settings.name).finish()
     }
 }
 
@@ -169,6 +212,7 @@ impl<T> fmt::Debug for Topic<T> {
 /// running transaction, and waits for a silo that hosts the topic if there is none yet.
 pub struct TopicRef<T> {
     log: Result<LogRef>,
+    manner: Manner,
     events: PhantomData<fn() -> T>,
 }
 
@@ -181,8 +225,34 @@ impl<T> TopicRef<T> {
         });
         Self {
             log,
+            manner: Manner::default(),
             events: PhantomData,
         }
+    }
+
+    /// Sets a header on all that is done through this, as [`Call::header`](crate::Call::header) does.
+    #[must_use]
+    pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.manner.headers.push((name.into(), value.into()));
+        self
+    }
+
+    /// As [`read`](Self::read), for the gateway. The events' values are JSON.
+    #[cfg(feature = "json")]
+    pub(crate) async fn read_json(
+        self,
+        from: u64,
+        headers: Vec<(String, String)>,
+    ) -> Result<Updates<TopicEvent>> {
+        let (log, manner) = (
+            self.log?,
+            Manner {
+                headers,
+                is_for_gateway: true,
+            },
+        );
+        manner.apply(log.read(u64::MAX, true)).await?;
+        Ok(reader::read(Ok(log), manner, from))
     }
 
     fn post(&self, make: impl FnOnce(&LogRef) -> Result<Post>) -> Post {
@@ -195,12 +265,22 @@ impl<T> TopicRef<T> {
     ///
     /// For a grain that subscribes already, `None` changes nothing, and an offset replays from there.
     pub fn subscribe(&self, grain: &impl GrainRef, from: Option<u64>) -> Post {
-        self.post(|log| Ok(log.subscribe(subscriber(grain)?, from).post()))
+        self.post(|log| {
+            Ok(self
+                .manner
+                .apply(log.subscribe(subscriber(grain)?, from))
+                .post())
+        })
     }
 
     /// Ends a subscription. Events that are on their way may still arrive.
     pub fn unsubscribe(&self, grain: &impl GrainRef) -> Post {
-        self.post(|log| Ok(log.unsubscribe(subscriber(grain)?).post()))
+        self.post(|log| {
+            Ok(self
+                .manner
+                .apply(log.unsubscribe(subscriber(grain)?))
+                .post())
+        })
     }
 
     /// The events from the offset `from` on, and then each as it is published. The first has offset 0.
@@ -208,7 +288,7 @@ impl<T> TopicRef<T> {
     /// The stream goes on by itself, with no gap or repeat, when the topic moves or its silo crashes.
     /// It ends only with an error that trying again can't cure, such as `Denied`.
     pub fn read(&self, from: u64) -> Updates<TopicEvent> {
-        reader::read(self.log.clone(), from)
+        reader::read(self.log.clone(), self.manner.clone(), from)
     }
 
     /// The posts to this stream that have failed for good, such as events that a filter refused. Those
@@ -225,7 +305,7 @@ impl<T: Serialize + DeserializeOwned> TopicRef<T> {
             let mut bytes = Vec::new();
             codec::encode_state(&event, &mut bytes, &mut codec::Structs::default())?;
             check_size(&bytes)?;
-            Ok(log.publish(bytes.into()).post())
+            Ok(self.manner.apply(log.publish(bytes.into())).post())
         })
     }
 }
@@ -252,6 +332,7 @@ impl<T> Clone for TopicRef<T> {
     fn clone(&self) -> Self {
         Self {
             log: self.log.clone(),
+            manner: self.manner.clone(),
             events: PhantomData,
         }
     }

@@ -16,7 +16,7 @@ use crate::engine::{
     Budget, CALL_OVERHEAD, Charge, GrainEntry, Node, Origin, Outgoing, Pending, ShardAccess,
     SharedWaiter, SiloState, Timeouts, Waiter,
 };
-use crate::message::{Headers, Method, Peer, Reply, RouteInfo};
+use crate::message::{Caller, Headers, Method, Peer, Reply, RouteInfo};
 use crate::support::catch_panic;
 use crate::transport::listener::{ClusterLink, Target};
 use crate::transport::streams::Sending;
@@ -274,10 +274,20 @@ impl Calls {
         };
         let mut caller = None;
         let mut waiter = None;
+        // A silo has decided already whether its call is traced.
+        let mut may_begin_trace = self.node.tracer.is_on() && !self.peer.is_silo();
         for field in request.fields() {
             match field {
                 Field::Header { name, value } => headers.set(name.to_owned(), value.to_owned())?,
+                Field::Unsampled => may_begin_trace = false,
                 _ if !self.peer.is_silo() => {}
+                Field::Caller {
+                    code,
+                    interface,
+                    key,
+                } if self.node.filters.want_callers() => {
+                    headers.set_caller(Caller::from_parts(code, interface, key));
+                }
                 Field::Urgent => route.is_urgent = true,
                 Field::Cascade(depth) => route.cascade = depth,
                 Field::OnBehalfOf {
@@ -293,8 +303,11 @@ impl Calls {
                     route.is_urgent |= entry.is_leaving() && origin.may_hold(&entry);
                     waiter = Some(SharedWaiter::new(Waiter::Elsewhere(origin)));
                 }
-                Field::Origin { .. } | Field::Unknown => {}
+                Field::Caller { .. } | Field::Origin { .. } | Field::Unknown => {}
             }
+        }
+        if may_begin_trace && headers.is_sampled().is_none() && self.node.tracer.picks_root() {
+            headers.begin_trace();
         }
         let arguments = (method.arguments.decode)(message);
         let mut outgoing = Outgoing {

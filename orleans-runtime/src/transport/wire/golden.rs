@@ -126,6 +126,12 @@ fn write_request_again(it: &Request<'_>, out: &mut Vec<u8>) -> Result<(), Error>
             } => writer.on_behalf_of(addr, is_silo, certificate),
             Field::Origin { silo, call, grains } => writer.origin(silo, call, grains),
             Field::Cascade(depth) => writer.cascade(depth),
+            Field::Caller {
+                code,
+                interface,
+                key,
+            } => writer.caller(code, interface, key),
+            Field::Unsampled => writer.unsampled(),
             Field::Unknown => panic!("a field of the sample is no longer known"),
         }
     }

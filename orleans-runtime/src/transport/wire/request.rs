@@ -16,6 +16,8 @@ const URGENT: u64 = 2;
 const ON_BEHALF_OF: u64 = 3;
 const ORIGIN: u64 = 4;
 const CASCADE: u64 = 5;
+const CALLER: u64 = 6;
+const UNSAMPLED: u64 = 7;
 
 /// A call, or a one-way send.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -79,6 +81,14 @@ pub(crate) enum Field<'a> {
     },
     /// How many hooks and one-way calls of leaving grains led to this call. Only a silo is believed.
     Cascade(u8),
+    /// Who in the sending silo made the call. Only a silo is believed.
+    Caller {
+        code: u8,
+        interface: &'a str,
+        key: &'a str,
+    },
+    /// The sender traces calls, and has not picked this one.
+    Unsampled,
     Unknown,
 }
 
@@ -138,6 +148,12 @@ impl<'a> Field<'a> {
                 grains: u128::from(body.number()?) | u128::from(body.number()?) << 64,
             },
             CASCADE => Self::Cascade(body.byte()?),
+            CALLER => Self::Caller {
+                code: body.byte()?,
+                interface: body.text("a caller's interface", MAX_FIELDS)?,
+                key: body.text("a caller's key", MAX_KEY_BYTES)?,
+            },
+            UNSAMPLED => Self::Unsampled,
             _ => Self::Unknown,
         })
     }
@@ -190,6 +206,14 @@ impl<'a> RequestWriter<'a> {
 
     pub(crate) fn cascade(&mut self, depth: u8) {
         self.field(CASCADE, |body| body.byte(depth));
+    }
+
+    pub(crate) fn caller(&mut self, code: u8, interface: &str, key: &str) {
+        self.field(CALLER, |body| body.byte(code).bytes(interface).bytes(key));
+    }
+
+    pub(crate) fn unsampled(&mut self) {
+        self.builder.number(UNSAMPLED).number(0);
     }
 
     pub(crate) fn on_behalf_of(&mut self, addr: &str, is_silo: bool, certificate: &[u8]) {

@@ -84,9 +84,12 @@ impl LocalGrain<'_> {
     ) -> Polled {
         let index = method.short_index();
         let kind = (method.exclusive, index);
-        let polled = match interceptors::may_be_wanted(self.node) {
+        let polled = match interceptors::may_be_wanted(self.node, || turn.wants_span()) {
             false => turns.start(self.entry, turn, kind, |instance, launch| {
-                self.grain_type.call(instance, method, arguments, launch)
+                self.grain_type
+                    .vtable
+                    .methods
+                    .call(instance, method, arguments, launch)
             }),
             true => turns.start(self.entry, turn, kind, |instance, launch| {
                 interceptors::launch(self.entry, instance, method, arguments, launch)

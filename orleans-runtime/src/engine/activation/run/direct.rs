@@ -143,4 +143,12 @@ impl NewTurn for DirectTurn<'_> {
         self.info();
         self.opened.take().expect("it has just been made")
     }
+
+    #[inline(always)]
+    fn wants_span(&self) -> bool {
+        let headers = self.call.headers.take();
+        let wants_span = headers.wants_span();
+        std::mem::forget(self.call.headers.replace(headers));
+        wants_span
+    }
 }

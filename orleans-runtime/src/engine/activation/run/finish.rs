@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use orleans_core::Error;
+use tracing::Span;
 
 use super::Run;
 use crate::engine::activation::turn::{Ended, Purpose, TurnInfo};
@@ -10,8 +11,9 @@ use crate::engine::activation::{Stop, reply_stream};
 use crate::engine::loaded_states::reply_when_poisoned;
 use crate::engine::observe::count_error;
 use crate::engine::shard_access::HeldReply;
-use crate::engine::{Envelope, LocalGrain, Phase, TransactionTurn, Unanswered};
+use crate::engine::{Envelope, LocalGrain, Phase, TransactionTurn, Unanswered, trace};
 use crate::message::{AnyValue, Reply};
+use crate::support::catch_panic;
 
 impl Run<'_> {
     #[inline(always)]
@@ -58,6 +60,9 @@ impl Run<'_> {
         if let Reply::Error(error) = &reply {
             self.log_if_unheard(&turn.envelope, turn.name, error);
         }
+        if let Some(span) = turn.span() {
+            catch_panic(|| trace::note_reply(span, &reply));
+        }
         let grain @ LocalGrain {
             entry, silo, gate, ..
         } = self.grain;
@@ -91,6 +96,7 @@ impl Run<'_> {
             entry: self.grain.entry.clone(),
             method: turn.method,
             began: turn.began,
+            span: turn.span().cloned().unwrap_or_else(Span::none),
             call: turn.end(),
         };
         if let Some(rerun) = transaction.end(call, reply) {

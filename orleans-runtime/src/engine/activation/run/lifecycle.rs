@@ -16,7 +16,7 @@ use crate::engine::loaded_states::{failed_write, is_due_to_store};
 use crate::engine::{
     Body, Envelope, GrainEntry, Message, Phase, ShardAccess, SiloState, shutting_down,
 };
-use crate::message::{DeactivationReason, Headers, Reply};
+use crate::message::{DeactivationReason, Headers, Reply, TurnKind};
 use crate::support::{catch_panic, share_last_woken};
 
 /// How long to wait before activating again for queued one-way calls, after the store made an
@@ -27,7 +27,12 @@ const REACTIVATION_PAUSE: Duration = Duration::from_secs(1);
 fn activation_turn(entry: &Arc<GrainEntry>, call: &Callee<Message>) -> TurnInfo {
     let mut envelope = Envelope::unattended(|| Body::Empty, call.headers.clone());
     envelope.0.route.cascade = call.route.cascade;
-    let turn = TurnInfo::new(envelope, "activate", true, Purpose::Activate);
+    let turn = TurnInfo::new(
+        envelope,
+        ("activate", TurnKind::Activation),
+        true,
+        Purpose::Activate,
+    );
     if call.waiter.is_some() {
         turn.waiter(entry, call);
     }
@@ -200,7 +205,12 @@ impl Run<'_> {
         if reason == DeactivationReason::Shed {
             self.grain.silo.shed.fetch_add(1, Relaxed);
         }
-        let turn = TurnInfo::new(envelope, "on_deactivate", true, Purpose::Deactivate);
+        let turn = TurnInfo::new(
+            envelope,
+            ("on_deactivate", TurnKind::Deactivation),
+            true,
+            Purpose::Deactivate,
+        );
         let deactivate = self.grain.grain_type.vtable.deactivate;
         let timeout = self.grain.silo.config.deactivate_timeout;
         self.begin(turn, |grain| deactivate(grain, reason, timeout));

@@ -362,7 +362,7 @@ impl Run<'_> {
                 let purpose = job
                     .generation
                     .map_or(Purpose::Call, |_| Purpose::Background);
-                let info = TurnInfo::new(envelope, job.name, job.exclusive, purpose);
+                let info = TurnInfo::new(envelope, (job.name, job.kind), job.exclusive, purpose);
                 self.begin(info, job.begin);
             }
             // A timer of an instance that has ended, or a signal whose call has already left the

@@ -1,0 +1,148 @@
+//! Checks: plain functions that admit or refuse a call before it reaches its grain.
+
+use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use orleans_core::key::{self, Key};
+use orleans_core::{Outcome, Result};
+use serde::de::DeserializeOwned;
+
+use super::arguments::Arguments;
+use crate::engine::{GrainEntry, Message, with_running};
+use crate::message::{self, Addressed, Caller, Headers, Method, Peer};
+use crate::support::panicked;
+
+pub(crate) type Check = Box<dyn Fn(&CheckedCall<'_>) -> Result<()> + Send + Sync>;
+
+/// A call that a [check](crate::SiloBuilder::check) may refuse.
+pub struct CheckedCall<'a> {
+    pub(crate) entry: &'a GrainEntry,
+    pub(crate) method: &'static Method,
+    pub(crate) one_way: bool,
+    pub(crate) headers: &'a Headers,
+    pub(crate) arguments: Arguments<'a>,
+    pub(crate) source: Source<'a>,
+}
+
+/// Where a check learns who calls.
+#[derive(Clone, Copy)]
+pub(crate) enum Source<'a> {
+    /// The check runs on the caller's own thread.
+    Here,
+    Message(&'a Message),
+    Known(&'a Caller, Option<&'a Peer>),
+}
+
+impl CheckedCall<'_> {
+    /// Asks each of the node's checks, up to the first that refuses.
+    #[inline(always)]
+    pub(crate) fn run(&self) -> Result<()> {
+        let mut checks = self.entry.node().filters.checks.iter();
+        let verdict = catch_unwind(AssertUnwindSafe(|| {
+            checks.try_for_each(|check| check(self))
+        }));
+        match verdict.unwrap_or_else(|panic| Err(panicked(panic))) {
+            Err(error) => Err(error.with_outcome(Outcome::NotRun)),
+            Ok(()) => Ok(()),
+        }
+    }
+
+    /// The name of the interface.
+    #[inline]
+    pub fn interface(&self) -> &'static str {
+        self.entry.interface().name
+    }
+
+    /// The name of the extension that has the method, or else of the interface.
+    #[inline]
+    pub fn declared_by(&self) -> &'static str {
+        self.entry.interface().declarer_of(self.method)
+    }
+
+    /// The name of the method.
+    #[inline]
+    pub fn method(&self) -> &'static str {
+        self.method.name
+    }
+
+    /// The grain's key in its text form, in which parts are joined by `/`.
+    #[inline]
+    pub fn key(&self) -> &str {
+        self.entry.key()
+    }
+
+    /// The grain's key, if it has the interface of the reference `R`.
+    pub fn key_of<R: Addressed>(&self) -> Option<R::Key> {
+        message::key_of::<R>(self.interface(), self.key())
+    }
+
+    /// The first parts of the grain's key, such as the tenant of any `(String, ...)`. It fails as
+    /// `Codec` if they are not a `K`.
+    pub fn key_start<K: Key>(&self) -> Result<K> {
+        key::parse_start(self.key())
+    }
+
+    /// The argument with this name on the wire. It encodes them all, so it is slow beside a local
+    /// call. It fails as `Codec` if there is no such argument, or if that is not a `T`.
+    pub fn argument<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
+        self.arguments.one(self.entry, name)
+    }
+
+    /// The arguments, as a struct with some or all of them for its fields.
+    pub fn arguments<T: DeserializeOwned>(&self) -> Result<T> {
+        self.arguments.all(self.entry)
+    }
+
+    /// Whether it was made with [`send`](crate::Call::send).
+    pub fn is_one_way(&self) -> bool {
+        self.one_way
+    }
+
+    /// Who made it.
+    #[inline]
+    pub fn caller(&self) -> Caller {
+        match self.source {
+            Source::Here => caller_here(self.entry, self.headers),
+            Source::Message(message) => message.caller(),
+            Source::Known(caller, _) => caller.clone(),
+        }
+    }
+
+    /// Who sent it, if it came over a connection.
+    pub fn peer(&self) -> Option<&Peer> {
+        match self.source {
+            Source::Here => None,
+            Source::Message(message) => Some(message.peer.as_ref()?.peer()),
+            Source::Known(_, peer) => peer,
+        }
+    }
+
+    /// The value of a header.
+    #[inline]
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name)
+    }
+
+    /// All headers, as names and values.
+    pub fn headers(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.headers.iter()
+    }
+}
+
+/// Who makes a call to `target` on this thread.
+#[inline]
+pub(crate) fn caller_here(target: &GrainEntry, headers: &Headers) -> Caller {
+    if let Some(caller) = headers.caller() {
+        return caller.clone();
+    }
+    match target.node().silo {
+        Some(_) => with_running(|turn| turn.map_or(Caller::Silo, |turn| turn.as_caller())),
+        None => Caller::Client,
+    }
+}
+
+impl fmt::Debug for CheckedCall<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "CheckedCall({}.{})", self.entry, self.method())
+    }
+}

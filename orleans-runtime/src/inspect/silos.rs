@@ -1,0 +1,111 @@
+//! Questions to one silo or to each, from a client or from another silo.
+
+use std::sync::Arc;
+
+use futures::future::join_all;
+use orleans_core::key::stable_hash;
+use orleans_core::{Error, Result};
+
+use super::{
+    ACTIVITY, Activity, INTERFACES, InterfaceInfo, METHODS, Member, NoArguments, STATUS, Status,
+};
+use crate::call::future::Call;
+use crate::client::Client;
+use crate::engine::GrainEntry;
+use crate::message::{AnyValue, Interface, Reply, Value};
+
+/// Not the silo's own description of `$silo`, so that calls to it are routed.
+static ROUTED: Interface = Interface::new::<String>("$silo", 1, "String", &METHODS);
+
+/// One silo, to ask.
+#[derive(Clone)]
+pub struct SiloRef(Arc<GrainEntry>);
+
+impl SiloRef {
+    /// The client's own silo, or else any.
+    pub fn any(client: &Client) -> Self {
+        Self(match &client.node.silo {
+            Some(silo) => client.node.entry(silo.system.interface(), b""),
+            None => client
+                .node
+                .entry(&ROUTED, format!("any {}", client.node.id).as_bytes()),
+        })
+    }
+
+    /// Every live silo, as any of them knows them.
+    pub async fn all(client: &Client) -> Result<Vec<(Member, Self)>> {
+        let any = Self::any(client);
+        let Status {
+            id,
+            mut members,
+            shards,
+            ..
+        } = any.status().await?;
+        let own = id.unwrap_or_default();
+        if members.iter().all(|member| member.id != own) {
+            members.push(Member {
+                id: own.clone(),
+                address: None,
+                shards,
+            });
+        }
+        let is_alone = members.len() == 1;
+        let silos = members.into_iter().map(|member| {
+            let tag = stable_hash(member.id.as_bytes()).to_string();
+            let silo = match is_alone || (member.id == own && client.node.silo.is_some()) {
+                true => any.clone(),
+                false => Self(client.node.entry(&ROUTED, tag.as_bytes())),
+            };
+            (member, silo)
+        });
+        Ok(silos.collect())
+    }
+
+    pub(super) fn ask<A: Send + 'static, T: Value>(&self, method: usize, arguments: A) -> Call<T> {
+        let (target, arguments) = (Ok(self.0.clone()), AnyValue::new(arguments));
+        Call::new(
+            target,
+            &METHODS[method],
+            arguments,
+            Reply::into_result::<T, Error>,
+        )
+    }
+
+    /// How it stands in its cluster.
+    pub fn status(&self) -> Call<Status> {
+        self.ask(STATUS, NoArguments {})
+    }
+
+    /// What it hosts.
+    pub fn interfaces(&self) -> Call<Vec<InterfaceInfo>> {
+        self.ask(INTERFACES, NoArguments {})
+    }
+
+    /// What it has done. See [`activity`](super::activity).
+    pub fn activity(&self) -> Call<Activity> {
+        self.ask(ACTIVITY, NoArguments {})
+    }
+}
+
+/// The newest version of each interface of the cluster, and the error of any silo that didn't say.
+pub async fn cluster_interfaces(
+    client: &Client,
+    patience: std::time::Duration,
+) -> Result<(Vec<InterfaceInfo>, Option<Error>)> {
+    let silos = SiloRef::all(client).await?;
+    let (mut all, mut failure) = (Vec::new(), None);
+    for answer in join_all(
+        silos
+            .iter()
+            .map(|(_, silo)| silo.interfaces().timeout(patience)),
+    )
+    .await
+    {
+        match answer {
+            Ok(hosted) => all.extend(hosted),
+            Err(error) => failure = Some(error),
+        }
+    }
+    InterfaceInfo::keep_newest(&mut all);
+    Ok((all, failure))
+}
