@@ -32,7 +32,8 @@ pub async fn trace(request: Request, next: Next) -> Response {
         http.route = route,
         http.response.status_code = Empty,
     );
-    let header = |name| request.headers().get(name)?.to_str().ok();
+    let headers = request.headers();
+    let header = |name| headers.get(name)?.to_str().ok();
     if let Some(parent) = header("traceparent") {
         continue_trace(&span, parent, header("tracestate"));
     }

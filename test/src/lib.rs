@@ -1,7 +1,27 @@
 //! Tests of Orleans for Rust across crates and processes.
 
 pub mod hosted;
+pub mod http;
 pub mod promised;
+pub mod warehouse;
+
+use std::time::Duration;
+
+/// Panics if `future` takes over a minute.
+pub async fn patiently<T>(future: impl Future<Output = T>) -> T {
+    let outcome = tokio::time::timeout(Duration::from_secs(60), future).await;
+    outcome.expect("it should have happened within a minute")
+}
+
+/// Waits [`patiently`] for `condition` to hold.
+pub async fn until(mut condition: impl AsyncFnMut() -> bool) {
+    patiently(async {
+        while !condition().await {
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
+    })
+    .await;
+}
 
 /// Compiles the README's program.
 #[cfg(doctest)]

@@ -4,14 +4,15 @@ mod call;
 mod certs;
 mod cluster;
 mod filters;
+#[cfg(unix)]
+mod gateway;
 mod letters;
 mod looking;
 mod promised;
 mod shop;
 
-use std::time::Duration;
-
 use orleans::Silo;
+use orleans_tests::patiently;
 use tokio::process::Command;
 
 fn orleans(arguments: &[&str]) -> Command {
@@ -24,11 +25,6 @@ fn against(silo: &Silo, arguments: &[&str]) -> Command {
     let mut command = orleans(arguments);
     command.arg(format!("--connect={}", silo.local_addr().unwrap()));
     command
-}
-
-async fn patiently<T>(future: impl Future<Output = T>) -> T {
-    let outcome = tokio::time::timeout(Duration::from_secs(60), future).await;
-    outcome.expect("it should have happened within a minute")
 }
 
 /// What it printed. It must succeed.

@@ -1,7 +1,10 @@
-//! Streams, filters, what operators see, and the test harness.
+//! Streams, filters, checks, the gateway, what operators see, and the test harness.
 #![allow(clippy::disallowed_types, reason = "tests may use any lock")]
 
+mod callers;
+mod composing;
 mod filters;
+mod gateway;
 mod harness;
 mod identity;
 mod observing;

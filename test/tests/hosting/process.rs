@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 use std::process::Stdio;
-use std::time::Duration;
 
 use orleans::Client;
 use orleans_tests::hosted::WorkerRef;
@@ -10,10 +9,7 @@ use tempfile::TempDir;
 use tokio::io::{AsyncBufReadExt, BufReader, Lines};
 use tokio::process::{Child, ChildStderr, Command};
 
-pub async fn patiently<T>(future: impl Future<Output = T>) -> T {
-    let outcome = tokio::time::timeout(Duration::from_secs(60), future).await;
-    outcome.expect("it should have happened within a minute")
-}
+pub use orleans_tests::patiently;
 
 /// The program, with a folder of its own and no variables.
 pub struct Program {
