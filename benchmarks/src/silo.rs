@@ -93,7 +93,17 @@ impl SiloFlags {
     }
 
     /// Adds what `setup` has to `builder`, and starts its silo on a new runtime.
-    pub fn start_as(&self, setup: Setup, mut builder: SiloBuilder) -> Result<Arc<SiloHost>> {
+    pub fn start_as(&self, setup: Setup, builder: SiloBuilder) -> Result<Arc<SiloHost>> {
+        self.start_configured(setup, builder, |config| config)
+    }
+
+    /// As [`start_as`](Self::start_as), with what `change` makes of [`config`](Self::config).
+    pub fn start_configured(
+        &self,
+        setup: Setup,
+        mut builder: SiloBuilder,
+        change: impl FnOnce(SiloConfig) -> SiloConfig,
+    ) -> Result<Arc<SiloHost>> {
         let mut store_directory = None;
         if setup != Setup::Bare {
             let directory = tempfile::tempdir().context("cannot make a directory for the store")?;
@@ -107,7 +117,7 @@ impl SiloFlags {
         if setup == Setup::Filtered {
             builder = builder.filter(PassOn);
         }
-        self.launch(builder.config(self.config()), store_directory)
+        self.launch(builder.config(change(self.config())), store_directory)
     }
 
     /// Starts `builder`'s silo on a new runtime, with `config` in place of [`config`](Self::config).

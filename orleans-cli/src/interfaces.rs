@@ -6,6 +6,7 @@ use clap::Args;
 use futures::future::join_all;
 use orleans_runtime::__private::inspect::{self, InterfaceInfo, MethodInfo};
 use orleans_runtime::Client;
+use serde_json::{Value, json};
 
 use crate::cluster::{self, Connection};
 use crate::failure::{Failure, Result};
@@ -24,7 +25,9 @@ pub(crate) async fn run(options: Options, connection: &Connection, json: bool) -
         None => all.iter().collect(),
     };
     if json {
-        return Ok(terminal::print([to_json(&shown)])?);
+        return Ok(terminal::print([to_json(&Vec::from_iter(
+            shown.into_iter().map(for_json),
+        ))])?);
     }
     let lines = shown.into_iter().flat_map(|interface| {
         let InterfaceInfo {
@@ -50,6 +53,23 @@ pub(crate) async fn run(options: Options, connection: &Connection, json: bool) -
             .chain(types)
     });
     Ok(terminal::print(lines.map(|line| escaped(&line)))?)
+}
+
+/// Types are spelt as in the text. The gateway's OpenAPI document has them for programs.
+fn for_json(interface: &InterfaceInfo) -> Value {
+    let methods = interface.methods.iter().map(|method| {
+        let MethodInfo { name, exclusive, arguments, returns, streams, .. } = method;
+        json!({ "name": name, "exclusive": exclusive, "arguments": arguments, "returns": returns, "streams": streams })
+    });
+    let types = (interface.types.iter())
+        .map(|(name, shape)| json!({ "name": name, "shape": shape.to_string() }));
+    json!({
+        "name": interface.name,
+        "version": interface.version,
+        "key": interface.key,
+        "methods": Vec::from_iter(methods),
+        "types": Vec::from_iter(types),
+    })
 }
 
 /// The newest version of each interface that any silo hosts, by name.

@@ -150,7 +150,18 @@ impl Catalog {
             }
             return Ok(found);
         }
-        find(&*self.fresh().await?)
+        match (self.fresh().await, self.listing.load_full()) {
+            (Ok(listing), _) => find(&listing),
+            // An argument that was unknown a moment ago is more likely misspelt than new.
+            (Err(failure), Some(old)) => find(&old).map_err(|it| {
+                if it.kind() == ErrorKind::Codec {
+                    it
+                } else {
+                    failure
+                }
+            }),
+            (Err(failure), None) => Err(failure),
+        }
     }
 
     pub(crate) async fn fresh(&self) -> Result<Arc<Listing>> {

@@ -1,6 +1,7 @@
 //! The handlers.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use axum::body::Body;
@@ -13,7 +14,7 @@ use bytes::Bytes;
 use orleans_core::{Error, ErrorKind, Result};
 use orleans_runtime::__private::inspect::json::{self, JsonReply};
 use percent_encoding::percent_decode_str;
-use serde::de::{self, IgnoredAny, MapAccess, Visitor};
+use serde::de::IgnoredAny;
 
 use crate::body::Bodies;
 use crate::catalog::Catalog;
@@ -45,12 +46,22 @@ pub(crate) async fn call(State(shared): State<Arc<Shared>>, request: Request) ->
         [] => Bytes::from_static(b"{}"),
         text => body.slice_ref(text),
     };
+    let names = names_in(&arguments)?;
     let found = shared.catalog.find(|listing| {
         let operation = listing.operation(&interface, &method)?;
-        check_names(&arguments, operation.arguments.as_deref())?;
+        // A silo ignores an argument that it doesn't know, so a misspelt one must be caught here.
+        if let Some(known) = &operation.arguments
+            && let Some(name) = names.keys().find(|name| !known.contains(name))
+        {
+            return Err(invalid(format_args!(
+                "there is no argument `{name}` among ({})",
+                known.join(", ")
+            )));
+        }
         Ok((operation.method.clone()?, operation.key_form.text(&key)))
     });
     let (method, key) = found.await?;
+    drop(names);
 
     let reply = method.call(&shared.catalog.client, &key, arguments, |call| {
         let call = (headers.into_iter()).fold(call, |call, (name, value)| call.header(name, value));
@@ -189,31 +200,11 @@ fn segments<'a, const N: usize>(request: &'a Parts, form: &str) -> Result<[Cow<'
     })
 }
 
-/// A silo ignores an argument that it doesn't know, so a misspelt one must be caught here.
-fn check_names(arguments: &[u8], known: Option<&[String]>) -> Result<()> {
-    struct Names<'a>(Option<&'a [String]>);
-
-    impl<'de> Visitor<'de> for Names<'_> {
-        type Value = ();
-
-        fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-            f.write_str("an object with the arguments by name")
-        }
-
-        fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<(), A::Error> {
-            while let Some((name, IgnoredAny)) = entries.next_entry::<String, _>()? {
-                if let Some(known) = self.0.filter(|known| !known.contains(&name)) {
-                    let why =
-                        format_args!("there is no argument `{name}` among ({})", known.join(", "));
-                    return Err(de::Error::custom(why));
-                }
-            }
-            Ok(())
-        }
-    }
-
-    let mut text = serde_json::Deserializer::from_slice(arguments);
-    let checked =
-        de::Deserializer::deserialize_map(&mut text, Names(known)).and_then(|()| text.end());
-    checked.map_err(|error| invalid(format_args!("the body: {error}")))
+fn names_in(arguments: &[u8]) -> Result<BTreeMap<String, IgnoredAny>> {
+    let wrong = |cause| {
+        invalid(format_args!(
+            "the body must be an object with the arguments by name: {cause}"
+        ))
+    };
+    serde_json::from_slice(arguments).map_err(wrong)
 }

@@ -38,7 +38,9 @@ impl Components {
         );
         // A new name changes the types that refer to it, which may then clash in turn.
         while let Some((name, _)) = used.iter().find(|(name, shape)| {
-            (self.0.get(&schemas.0[**name])).is_some_and(|taken| *taken != schemas.of(shape))
+            let clashes =
+                |(name, schema): &(String, Value)| self.0.get(name).is_some_and(|it| it != schema);
+            schemas.define(name, shape).iter().any(clashes)
         }) {
             let longer = format!(
                 "{}.{}",
@@ -48,7 +50,7 @@ impl Components {
             schemas.0.insert((*name).clone(), longer);
         }
         for (name, shape) in used {
-            self.0.insert(schemas.0[name].clone(), schemas.of(shape));
+            self.0.extend(schemas.define(name, shape));
         }
         schemas
     }
@@ -71,6 +73,39 @@ pub(crate) fn reference(name: &str) -> Value {
 }
 
 impl Schemas {
+    /// The components for one type. Each variant with data has its own, for generators to name a class by.
+    fn define(&self, name: &str, shape: &Shape) -> Vec<(String, Value)> {
+        let (name, mut schema, mut all) =
+            (&self.0[name], self.of(shape), Vec::<(String, Value)>::new());
+        let variants = match shape {
+            Shape::Enum(variants) | Shape::Tagged { variants, .. } => &variants[..],
+            _ => &[],
+        };
+        // Those without data share the first choice.
+        let choices = schema
+            .get_mut("oneOf")
+            .and_then(Value::as_array_mut)
+            .into_iter()
+            .flatten();
+        for (choice, variant) in choices
+            .rev()
+            .zip(variants.iter().filter(|it| it.data.is_some()).rev())
+        {
+            let mut own = format!(
+                "{name}.{}",
+                variant
+                    .name
+                    .replace(|c: char| !c.is_ascii_alphanumeric(), "_")
+            );
+            while all.iter().any(|(taken, _)| *taken == own) {
+                own.push('_');
+            }
+            let object = std::mem::replace(choice, reference(&own));
+            all.push((own, object));
+        }
+        all.push((name.clone(), schema));
+        all
+    }
     pub(crate) fn of(&self, shape: &Shape) -> Value {
         match shape {
             Shape::Any => json!({}),

@@ -90,7 +90,7 @@ impl Server {
     }
 
     /// How long a TLS handshake or a request's head may take, and so how long a connection may be idle.
-    /// The default is 10 s.
+    /// On Linux it is also how long a response may go unread. The default is 10 s.
     pub fn head_timeout(mut self, timeout: Duration) -> Self {
         self.head_timeout = timeout;
         self
@@ -140,6 +140,11 @@ async fn converse(
     watcher: Watcher,
 ) -> Option<()> {
     socket.set_nodelay(true).ok()?;
+    // Otherwise a reader that has stopped would hold its connection, and a shutdown, for ever.
+    #[cfg(target_os = "linux")]
+    socket2::SockRef::from(&socket)
+        .set_tcp_user_timeout(Some(patience))
+        .ok()?;
     let socket = match tls {
         Some(tls) => Either::Left(Box::new(
             timeout(patience, tls.accept(socket)).await.ok()?.ok()?,

@@ -41,6 +41,14 @@ struct Transactions;
 #[doc = include_str!("../../docs/posts.md")]
 struct Posts;
 
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/applications.md")]
+struct Applications;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/http.md")]
+struct Http;
+
 /// Runs each test on paused time, with all grains in one silo and with them spread over three.
 /// It takes the `Rig` that is in scope.
 #[macro_export]

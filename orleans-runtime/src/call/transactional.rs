@@ -324,7 +324,8 @@ impl Next for Sending<'_> {
 
 /// A build without transactions takes a wrapper for a method that it lacks.
 fn explained(error: Error) -> Error {
-    if error.kind() != ErrorKind::UnknownMethod || !Method::is_wrapper_in(&error.to_string()) {
+    let is_unknown = (error.kind(), error.outcome()) == (ErrorKind::UnknownMethod, Outcome::NotRun);
+    if !is_unknown || !Method::is_wrapper_in(&error.to_string()) {
         return error;
     }
     let message = "its silo runs a build without transactions; raise the interface's `version` \

@@ -124,6 +124,7 @@ impl ClientBuilder {
             features: 0,
             tls: self.tls,
             limits: self.limits,
+            is_local: false,
         };
         let router = Gateway::connect(endpoint, self.addresses, reach).await?;
         let node = Node::new(

@@ -6,22 +6,13 @@ use orleans_core::{Error, Result};
 
 use super::filter::{Arguments, CheckedCall, Source};
 use super::{Envelope, GrainEntry, Sent, Unsent};
-use crate::message::Method;
 
 impl GrainEntry {
     /// Only the silos that host an interface check its calls.
-    #[inline(always)]
-    fn is_checked(&self, method: &Method) -> bool {
-        self.is_hosted() && !self.interface().keeps_private(method)
-    }
-
     #[inline(never)]
     pub(super) fn check_unsent(&self, call: &mut Unsent) -> Result<()> {
-        let Some(arguments) = call
-            .arguments
-            .as_ref()
-            .filter(|_| self.is_checked(call.method))
-        else {
+        let is_checked = self.is_hosted() && !self.interface().keeps_private(call.method);
+        let Some(arguments) = call.arguments.as_ref().filter(|_| is_checked) else {
             return Ok(());
         };
         let call = CheckedCall {
@@ -37,11 +28,17 @@ impl GrainEntry {
 
     #[inline(never)]
     pub(super) fn check(&self, call: &Envelope) -> Result<()> {
-        let request = call.request().filter(|it| self.is_checked(it.method));
-        // A send that a mailbox here has accepted has been checked.
-        let Some(request) = request.filter(|_| !call.0.route.was_accepted) else {
+        // A send that a mailbox has accepted must run.
+        let was_accepted = call.0.route.was_accepted || call.headers().was_accepted();
+        let Some(request) = call.request().filter(|_| self.is_hosted() && !was_accepted) else {
             return Ok(());
         };
+        if self.interface().keeps_private(request.method) {
+            let is_own = call.0.peer.is_none();
+            return is_own
+                .then_some(())
+                .ok_or_else(|| Error::denied("only the runtime may call this method"));
+        }
         let call = CheckedCall {
             entry: self,
             method: request.method,

@@ -4,13 +4,14 @@
 //! just stored in narrow ones, which stalls the processor.
 
 use std::mem;
+use std::sync::Arc;
 
 use orleans_core::Error;
 use orleans_core::queue::{CallHandle, Deadline};
 
 use crate::engine::Receipt;
 use crate::engine::activation::{Job, SharedWaiter};
-use crate::message::{AnyValue, Caller, Headers, Method, Reply, RouteInfo};
+use crate::message::{AnyValue, Caller, Headers, Method, Peer, Reply, RouteInfo};
 use crate::support::catch_panic;
 
 /// A method and its arguments.
@@ -81,6 +82,13 @@ impl Message {
         let value = value.move_out();
         mem::forget(mem::take(&mut self.body));
         Some(value)
+    }
+
+    /// Who sent the call, if it came from outside the silo.
+    #[inline]
+    pub(crate) fn sender(&self) -> Option<&Arc<Peer>> {
+        let connected = self.peer.as_ref().map(|it| it.peer());
+        connected.or_else(|| self.headers.gateway_peer())
     }
 
     /// Who made the call.

@@ -174,7 +174,8 @@ impl JsonMethod {
 
 /// A build without JSON takes a twin for a method that it lacks.
 fn explained(error: Error) -> Error {
-    if error.kind() != ErrorKind::UnknownMethod || !error.to_string().contains(JSON) {
+    let is_unknown = (error.kind(), error.outcome()) == (ErrorKind::UnknownMethod, Outcome::NotRun);
+    if !is_unknown || !error.to_string().contains(JSON) {
         return error;
     }
     Error::not_run(

@@ -13,7 +13,7 @@ mod watchers;
 
 use std::future::ready;
 use std::panic::AssertUnwindSafe;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll};
 
 use futures::FutureExt;
@@ -108,6 +108,7 @@ pub(crate) struct Inspection {
     /// One permit, so that only one scan of the catalog takes a thread at a time.
     scan: Arc<Semaphore>,
     watchers: Watchers,
+    interfaces: OnceLock<Vec<InterfaceInfo>>,
 }
 
 impl Inspection {
@@ -121,6 +122,7 @@ impl Inspection {
             started: Instant::now(),
             scan: Arc::new(Semaphore::new(1)),
             watchers: Watchers::new(contentions),
+            interfaces: OnceLock::new(),
         }
     }
 }
@@ -236,11 +238,18 @@ async fn look(
     match question.index {
         STATUS => reply(Status::of(node, silo)),
         INTERFACES => {
-            let hosted = silo
-                .types
-                .iter()
-                .map(|of| InterfaceInfo::of(silo, of.interface));
-            reply(hosted.collect::<Vec<_>>())
+            let describe = || {
+                silo.types
+                    .iter()
+                    .map(|of| InterfaceInfo::of(silo, of.interface))
+                    .collect()
+            };
+            reply(
+                Inspection::of(silo)
+                    .interfaces
+                    .get_or_init(describe)
+                    .clone(),
+            )
         }
         ACTIVITY => {
             if let Some(asker) = asker.filter(|_| !silo.config.method_stats) {

@@ -1,10 +1,12 @@
 //! Named values that flow down a chain of calls.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use orleans_core::{Error, ErrorKind, Result};
 
-use super::Caller;
+use tracing::Span;
+
+use super::{Caller, Peer};
 use crate::support::TraceParent;
 
 /// The headers of one call. They are shared down the chain, and copied only to be changed.
@@ -29,7 +31,10 @@ struct Pairs {
 struct Stamp {
     /// Set only where the rest of the call doesn't tell.
     caller: Option<Caller>,
-    begins_trace: bool,
+    /// It is a send that another silo's mailbox had accepted.
+    was_accepted: bool,
+    /// The root of its trace, if that began as it arrived. It ends with the call.
+    _root_span: Option<Span>,
 }
 
 impl Headers {
@@ -88,9 +93,32 @@ impl Headers {
         self.restamp(|stamp| stamp.caller = Some(caller));
     }
 
-    /// Has the call's turn begin a trace.
-    pub(crate) fn begin_trace(&mut self) {
-        self.restamp(|stamp| stamp.begins_trace = true);
+    pub(crate) fn keep_span(&mut self, span: Span) {
+        self.restamp(|stamp| stamp._root_span = Some(span));
+    }
+
+    pub(crate) fn set_accepted(&mut self) {
+        self.restamp(|stamp| stamp.was_accepted = true);
+    }
+
+    #[inline]
+    pub(crate) fn was_accepted(&self) -> bool {
+        self.stamp().is_some_and(|it| it.was_accepted)
+    }
+
+    /// What stands for the sender of a call that the HTTP gateway has made in this process. It has no
+    /// address.
+    #[inline]
+    pub(crate) fn gateway_peer(&self) -> Option<&'static Arc<Peer>> {
+        static PEER: LazyLock<Arc<Peer>> = LazyLock::new(|| {
+            Arc::new(Peer {
+                addr: ([0; 4], 0).into(),
+                is_silo: false,
+                is_operator: false,
+                certificate: None,
+            })
+        });
+        matches!(self.caller(), Some(Caller::Client)).then(|| &*PEER)
     }
 
     /// Whether the call's trace is sampled, if it is in one.
@@ -102,7 +130,7 @@ impl Headers {
     /// Whether the call's turn is to have a span.
     #[inline]
     pub(crate) fn wants_span(&self) -> bool {
-        self.is_sampled() == Some(true) || self.stamp().is_some_and(|it| it.begins_trace)
+        self.is_sampled() == Some(true)
     }
 
     #[inline]

@@ -7,6 +7,7 @@ use std::net::SocketAddr;
 pub struct Peer {
     pub(crate) addr: SocketAddr,
     pub(crate) is_silo: bool,
+    pub(crate) is_operator: bool,
     pub(crate) certificate: Option<Certificate>,
 }
 
@@ -26,6 +27,12 @@ impl Peer {
     /// Whether it is a silo. Under TLS its certificate proves this; otherwise it only says so.
     pub fn is_silo(&self) -> bool {
         self.is_silo
+    }
+
+    /// Whether it may read and destroy data: its certificate is [an operator's](crate::Tls::OPERATOR_NAME),
+    /// or it is a client of a silo that listens on loopback without TLS.
+    pub fn is_operator(&self) -> bool {
+        self.is_operator
     }
 
     /// The DNS names in its certificate. There are none without TLS.

@@ -211,6 +211,7 @@ impl SiloBuilder {
             features: 0,
             tls: self.tls,
             limits: self.config.limits,
+            is_local: false,
         };
         let listener = match &self.listen {
             Some(address) => Some(Listener::bind(address, endpoint.clone(), self.insecure).await?),

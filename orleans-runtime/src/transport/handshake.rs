@@ -29,6 +29,8 @@ pub(crate) struct Endpoint {
     pub(crate) features: u64,
     pub(crate) tls: Option<Tls>,
     pub(crate) limits: Limits,
+    /// Whether it listens on loopback alone.
+    pub(crate) is_local: bool,
 }
 
 /// A connection that is ready for calls.
@@ -183,12 +185,21 @@ impl Endpoint {
         chain: &Chain,
         hello: Hello,
     ) -> Connected {
+        let certificate = chain.first().map(Certificate::new);
+        let is_operator = match &certificate {
+            Some(it) => it
+                .names
+                .iter()
+                .any(|name| name.eq_ignore_ascii_case(Tls::OPERATOR_NAME)),
+            None => self.is_local,
+        };
         Connected {
             link: Link::new(stream, &self.hello(), &hello),
             peer: Peer {
                 addr,
                 is_silo: hello.role == Role::Silo,
-                certificate: chain.first().map(Certificate::new),
+                is_operator,
+                certificate,
             },
             hello,
             address: None,

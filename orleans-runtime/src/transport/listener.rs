@@ -84,7 +84,11 @@ impl Listener {
             let error = error.with_kind(ErrorKind::Config);
             error.context(format_args!("cannot `listen` on {address}"))
         })?;
-        let endpoint = Arc::new(endpoint);
+        let is_local = addr.ip().to_canonical().is_loopback();
+        let endpoint = Arc::new(Endpoint {
+            is_local,
+            ..endpoint
+        });
         Ok(Self {
             socket,
             addr,

@@ -254,7 +254,7 @@ impl Outbound {
             let origin = outbound_call.origin;
             writer.origin(origin.silo, origin.call, origin.grains);
         }
-        if let Some(caller) = envelope.0.peer.as_ref().map(|it| it.peer()) {
+        if let Some(caller) = envelope.0.sender() {
             let (addr, certificate) = (caller.addr().to_string(), caller.certificate());
             writer.on_behalf_of(&addr, caller.is_silo(), certificate.unwrap_or_default());
         }
@@ -431,6 +431,9 @@ impl Outbound {
 /// Says who in this silo made a call, if that is known.
 #[inline(never)]
 fn write_caller(writer: &mut RequestWriter<'_>, node: &Node, call: &Envelope) {
+    if call.0.route.was_accepted {
+        writer.accepted();
+    }
     // Otherwise a send that was accepted has kept no record of its sender.
     if node.filters.want_callers()
         || !call.0.route.was_accepted

@@ -12,6 +12,7 @@ impl Peer {
         Ok(Self {
             addr: addr.parse().map_err(not_an_address)?,
             is_silo,
+            is_operator: false,
             certificate: (!certificate.is_empty()).then(|| Certificate::new(&certificate.into())),
         })
     }

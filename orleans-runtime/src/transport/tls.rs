@@ -25,6 +25,7 @@ use crate::message::Certificate;
 /// |---|---|---|
 /// | Silo | `serverAuth` and `clientAuth` | [`silo.orleans`](Self::SILO_NAME), whatever its address |
 /// | Client | `clientAuth` | Any other, or none |
+/// | Operator | `clientAuth` | [`operator.orleans`](Self::OPERATOR_NAME), and one of its own |
 ///
 /// A peer without the silo's name and usage can neither serve clients nor join as a silo.
 ///
@@ -49,6 +50,9 @@ struct Configs {
 impl Tls {
     /// The DNS name that every silo's certificate carries.
     pub const SILO_NAME: &str = "silo.orleans";
+
+    /// The DNS name that makes a client's certificate an operator's, beside its own name.
+    pub const OPERATOR_NAME: &str = "operator.orleans";
 
     /// Takes, in PEM form, the authorities to trust, this end's certificate (then any
     /// intermediates), and its private key.

@@ -19,6 +19,7 @@ fn is_export_wanted() -> bool {
         "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT",
     ];
     get("OTEL_SDK_DISABLED") != "true"
+        && get("OTEL_TRACES_SAMPLER") != "always_off"
         && match &*get("OTEL_TRACES_EXPORTER") {
             "" => endpoints.into_iter().any(|name| !get(name).is_empty()),
             exporters => exporters.split(',').any(|it| it.trim() == "otlp"),

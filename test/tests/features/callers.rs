@@ -247,22 +247,25 @@ async fn a_check_reads_the_arguments_as_the_method_will() {
     struct Knock {
         why: String,
     }
-    let silo = Silo::builder().grain::<DoorGrain>().check(|call| {
-        assert_eq!(call.argument::<Option<u8>>("times")?, None);
-        assert_fails(
-            call.argument::<Option<u8>>("tmies"),
-            ErrorKind::Codec,
-            Outcome::NotRun,
-            "no argument `tmies`",
-        );
-        assert_fails(
-            call.argument::<u8>("why"),
-            ErrorKind::Codec,
-            Outcome::NotRun,
-            "the argument `why`",
-        );
-        Err(Error::denied(call.arguments::<Knock>()?.why))
-    });
+    let silo = Silo::builder()
+        .grain::<DoorGrain>()
+        .store("memory:")
+        .check(|call| {
+            assert_eq!(call.argument::<Option<u8>>("times")?, None);
+            assert_fails(
+                call.argument::<Option<u8>>("tmies"),
+                ErrorKind::Codec,
+                Outcome::NotRun,
+                "no argument `tmies`",
+            );
+            assert_fails(
+                call.argument::<u8>("why"),
+                ErrorKind::Codec,
+                Outcome::NotRun,
+                "the argument `why`",
+            );
+            Err(Error::denied(call.arguments::<Knock>()?.why))
+        });
     let (silo, outside) = listening(silo).await;
     for client in [outside, silo.client()] {
         let call = client
@@ -349,4 +352,83 @@ async fn a_call_that_did_not_run_is_tried_again_within_its_deadline() {
     refuse(0);
     let ran = door.knock(u32::MAX.to_string(), None).header("fail", "");
     assert_fails(ran.await, ErrorKind::Denied, Outcome::Ran, "too late");
+}
+
+#[tokio::test]
+async fn a_client_cannot_activate_a_topic_through_its_private_methods() {
+    use orleans::__private::{Interface, Method, inspect};
+    type Nothing = std::collections::BTreeMap<u8, u8>;
+    static METHODS: [Method; 1] = [Method::new::<Nothing, (), Error>(
+        0,
+        "_sweep",
+        true,
+        &[],
+        "",
+    )];
+    static TOPIC: Interface = Interface::new::<String>("$topic.news", 1, "", &METHODS);
+
+    let (silo, client) = listening(
+        Silo::builder()
+            .topic(NEWS)
+            .store("memory:")
+            .check(|_| Ok(())),
+    )
+    .await;
+    let call = inspect::call::<_, (), Error>(&client, &TOPIC, "a", 0, Nothing::new());
+    assert_fails(
+        call.await,
+        ErrorKind::Denied,
+        Outcome::NotRun,
+        "only the runtime",
+    );
+    assert_eq!(silo.stats().activations(), 0);
+}
+
+/// As in the deploy that adds a check.
+#[tokio::test(start_paused = true)]
+async fn an_accepted_send_follows_its_grain_past_the_next_silos_check() {
+    #[orleans::interface(name = "slow", key = u64)]
+    trait Slow {
+        async fn work(&mut self);
+    }
+    struct SlowGrain;
+    impl Grain for SlowGrain {
+        type Ref = SlowRef;
+        async fn activate(_: Context<Self>) -> Result<Self> {
+            Ok(Self)
+        }
+    }
+    impl Slow for SlowGrain {
+        async fn work(&mut self) {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+    }
+    let started = AtomicU32::new(0);
+    let (counts, seen) = std::sync::mpsc::channel();
+    let silo = move || {
+        let is_old = started.fetch_add(1, Relaxed) == 0;
+        let (silo, counts) = (Silo::builder().grain::<SlowGrain>(), counts.clone());
+        match is_old {
+            true => silo,
+            false => silo
+                .filter(Count(counts))
+                .check(|_| Err(Error::denied("no"))),
+        }
+    };
+    struct Count(std::sync::mpsc::Sender<()>);
+    #[orleans::async_trait]
+    impl Filter for Count {
+        async fn incoming(&self, call: FilteredCall<'_>) -> Result<()> {
+            self.0.send(()).unwrap();
+            call.proceed().await
+        }
+    }
+    let mut cluster = TestCluster::builder(silo).start().await.unwrap();
+    let slow = cluster.silo(0).unwrap().client().grain::<SlowRef>(1_u64);
+    for _ in 0..500 {
+        slow.work().send().await.unwrap();
+    }
+    cluster.add_silo().await.unwrap();
+    cluster.stop(0).await.unwrap();
+    until(async || seen.try_recv().is_ok()).await;
 }

@@ -32,6 +32,9 @@ async fn serve(gateway: Gateway) -> Http {
 /// Only a client, or a grain, may call a shelf, and none whose key is `private`.
 fn guarded() -> SiloBuilder {
     warehouse::silo().check(|call| match (call.interface(), call.caller()) {
+        (_, Caller::Client) if call.peer().is_none_or(|it| it.is_silo()) => {
+            Err(Error::denied("it passes for a silo"))
+        }
         _ if call.key() == "private" => Err(Error::denied("it is private")),
         ("$silo", _) | (_, Caller::Client | Caller::Grain(_)) => Ok(()),
         ("$topic.arrivals", _) if call.method() == "publish" => Ok(()),
@@ -274,13 +277,15 @@ async fn errors_have_their_statuses() {
         "POST",
     );
     silo.shutdown().await.unwrap();
-    assert_eq!(
+    // At first, calls are held in case it is only a restart.
+    until(async || {
         http.post("/grains/shelf/a/name", "{}")
             .answer()
             .await
-            .status,
-        503
-    );
+            .status
+            == 503
+    })
+    .await;
 }
 
 #[tokio::test]

@@ -108,11 +108,12 @@ impl CheckedCall<'_> {
         }
     }
 
-    /// Who sent it, if it came over a connection.
+    /// Who sent it, if it came over a connection. An HTTP gateway in a silo's process shows as a client
+    /// with no address.
     pub fn peer(&self) -> Option<&Peer> {
         match self.source {
-            Source::Here => None,
-            Source::Message(message) => Some(message.peer.as_ref()?.peer()),
+            Source::Here => Some(self.headers.gateway_peer()?),
+            Source::Message(message) => Some(message.sender()?),
             Source::Known(_, peer) => peer,
         }
     }

@@ -65,7 +65,7 @@ pub(in crate::engine) fn launch<'a>(
             entry: entry.clone(),
             method,
             one_way: message.is_unattended(),
-            peer: message.peer.as_ref().map(|it| it.peer().clone()),
+            peer: message.sender().cloned(),
         };
         launch.start(|| filtered(info, ChainState::new(running.headers(), step)))
     })

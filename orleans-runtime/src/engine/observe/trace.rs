@@ -56,7 +56,7 @@ pub(crate) enum Side {
     /// The two sides of a send or a post.
     Producer,
     Consumer,
-    /// A hook or a timer.
+    /// A hook, a timer, or the whole stay of a call.
     Internal,
 }
 
@@ -112,6 +112,14 @@ pub(crate) fn serving(entry: &GrainEntry, name: &str, side: Side, headers: &mut 
     follow(&span, headers);
     lead(&span, headers);
     span
+}
+
+/// Begins a trace for a call from a client that doesn't trace. Its root covers the wait in the mailbox,
+/// any activation, and each run of a transaction.
+#[cold]
+pub(crate) fn arriving(entry: &GrainEntry, name: &str, headers: &mut Headers) {
+    let span = serving(entry, name, Side::Internal, headers);
+    headers.keep_span(span);
 }
 
 fn follow(span: &Span, headers: &Headers) {

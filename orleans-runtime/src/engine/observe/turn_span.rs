@@ -61,7 +61,7 @@ fn traced(
     let is_spontaneous = || matches!(running.kind(), TurnKind::Timer | TurnKind::Reminder);
     let is_wanted = match side {
         Side::Internal if is_spontaneous() => entry.node().tracer.picks_root(),
-        Side::Internal => given.is_sampled() == Some(true),
+
         _ => given.wants_span(),
     };
     is_wanted.then(|| {

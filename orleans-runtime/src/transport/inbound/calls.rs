@@ -275,7 +275,8 @@ impl Calls {
         let mut caller = None;
         let mut waiter = None;
         // A silo has decided already whether its call is traced.
-        let mut may_begin_trace = self.node.tracer.is_on() && !self.peer.is_silo();
+        let mut may_begin_trace =
+            self.node.tracer.is_on() && !self.peer.is_silo() && grain_type != SYSTEM_TARGET;
         for field in request.fields() {
             match field {
                 Field::Header { name, value } => headers.set(name.to_owned(), value.to_owned())?,
@@ -289,6 +290,7 @@ impl Calls {
                     headers.set_caller(Caller::from_parts(code, interface, key));
                 }
                 Field::Urgent => route.is_urgent = true,
+                Field::Accepted if request.one_way => headers.set_accepted(),
                 Field::Cascade(depth) => route.cascade = depth,
                 Field::OnBehalfOf {
                     addr,
@@ -303,11 +305,11 @@ impl Calls {
                     route.is_urgent |= entry.is_leaving() && origin.may_hold(&entry);
                     waiter = Some(SharedWaiter::new(Waiter::Elsewhere(origin)));
                 }
-                Field::Caller { .. } | Field::Origin { .. } | Field::Unknown => {}
+                Field::Accepted | Field::Caller { .. } | Field::Origin { .. } | Field::Unknown => {}
             }
         }
         if may_begin_trace && headers.is_sampled().is_none() && self.node.tracer.picks_root() {
-            headers.begin_trace();
+            engine::trace::arriving(&entry, method.name, &mut headers);
         }
         let arguments = (method.arguments.decode)(message);
         let mut outgoing = Outgoing {

@@ -79,6 +79,11 @@ fn written_from_their_meaning() -> Vec<u8> {
     request.urgent();
     request.cascade(3);
     request.finish(LIMIT, append(b"\xa0", ())).unwrap();
+    let mut request = RequestWriter::new(out, 4, true, 0, Duration::ZERO, "").unwrap();
+    request.accepted();
+    request.caller(18, "cart", "a");
+    request.unsampled();
+    request.finish(LIMIT, append(b"\xa0", ())).unwrap();
     bytes
 }
 
@@ -132,6 +137,7 @@ fn write_request_again(it: &Request<'_>, out: &mut Vec<u8>) -> Result<(), Error>
                 key,
             } => writer.caller(code, interface, key),
             Field::Unsampled => writer.unsampled(),
+            Field::Accepted => writer.accepted(),
             Field::Unknown => panic!("a field of the sample is no longer known"),
         }
     }

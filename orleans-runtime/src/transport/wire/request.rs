@@ -18,6 +18,7 @@ const ORIGIN: u64 = 4;
 const CASCADE: u64 = 5;
 const CALLER: u64 = 6;
 const UNSAMPLED: u64 = 7;
+const ACCEPTED: u64 = 8;
 
 /// A call, or a one-way send.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -89,6 +90,8 @@ pub(crate) enum Field<'a> {
     },
     /// The sender traces calls, and has not picked this one.
     Unsampled,
+    /// It is a send that a mailbox had accepted, so no check may refuse it. Only a silo is believed.
+    Accepted,
     Unknown,
 }
 
@@ -154,6 +157,7 @@ impl<'a> Field<'a> {
                 key: body.text("a caller's key", MAX_KEY_BYTES)?,
             },
             UNSAMPLED => Self::Unsampled,
+            ACCEPTED => Self::Accepted,
             _ => Self::Unknown,
         })
     }
@@ -214,6 +218,10 @@ impl<'a> RequestWriter<'a> {
 
     pub(crate) fn unsampled(&mut self) {
         self.builder.number(UNSAMPLED).number(0);
+    }
+
+    pub(crate) fn accepted(&mut self) {
+        self.field(ACCEPTED, |body| body);
     }
 
     pub(crate) fn on_behalf_of(&mut self, addr: &str, is_silo: bool, certificate: &[u8]) {

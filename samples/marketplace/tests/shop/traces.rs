@@ -244,13 +244,18 @@ async fn a_call_from_a_client_that_does_not_trace_begins_a_trace() {
     assert_eq!(shop.status().await, Some(0));
 
     let spans = receiver.spans();
-    assert_eq!(spans.len(), 2, "{spans:#?}");
-    let expected = [
-        "Server wallet/credit",
-        "Server wallet/credit > Client commit",
-    ];
-    assert_eq!(
-        paths(&spans, &hex(&spans[0].trace_id)),
-        expected.map(str::to_owned).into()
+    let all = paths(&spans, &hex(&spans[0].trace_id));
+    assert!(
+        spans.iter().all(|it| it.trace_id == spans[0].trace_id),
+        "{spans:#?}"
     );
+    for below in [
+        "Internal wallet/activate > Client load_states",
+        "Server wallet/credit > Client commit",
+    ] {
+        assert!(
+            all.contains(&format!("Internal wallet/credit > {below}")),
+            "{all:#?}"
+        );
+    }
 }
