@@ -22,6 +22,8 @@ mod states;
 #[cfg(all(feature = "_throwaway", unix))]
 mod throwaway;
 mod tls;
+mod transfer;
+mod upkeep;
 
 use std::fmt;
 use std::sync::Arc;
@@ -33,7 +35,7 @@ use orleans_core::store::{
     ClusterView, Commit, Cursor, DueQuery, Inbox, IncarnationId, Item, ItemQuery, Member,
     PartialLoad, PostCounts, PostQuery, PostRecord, PostUpdate, RecordKey, Released,
     ReminderRecord, ReminderWrite, Renewal, ShardEpoch, ShardRecord, StateRecord, StateReload,
-    StateWrite, Store, Verdict, limits,
+    StateWrite, Store, Upkeep, Verdict, limits,
 };
 use tokio::task::spawn_blocking;
 
@@ -107,6 +109,9 @@ impl fmt::Debug for PostgresStore {
 
 #[async_trait]
 impl Store for PostgresStore {
+    fn upkeep(&self) -> Option<&dyn Upkeep> {
+        Some(self)
+    }
     async fn shard_count(&self, proposed: u32) -> Result<u32> {
         self.fix_shard_count(proposed).await
     }

@@ -38,6 +38,8 @@ mod transaction;
 
 mod inspect;
 
+pub mod operator;
+
 mod admin;
 
 mod settings;

@@ -108,7 +108,7 @@ fn no_module_imports_from_a_higher_layer_or_from_the_root() {
     assert_eq!(
         layers.join(" "),
         "support config message scheduler engine call grain transport cluster client state \
-         reminders transaction inspect admin settings silo testing"
+         reminders transaction inspect operator admin settings silo testing"
     );
     let faults = modules.iter().flat_map(|it| upward_imports(it, &layers));
     assert_eq!(faults.collect::<Vec<_>>(), [""; 0]);

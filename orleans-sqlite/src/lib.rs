@@ -11,6 +11,7 @@ mod membership;
 mod posts;
 mod records;
 mod schema;
+mod upkeep;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -24,7 +25,7 @@ use orleans_core::store::{
     ClusterView, Commit, Cursor, DueQuery, Inbox, IncarnationId, Item, ItemQuery, Member,
     PartialLoad, PostCounts, PostQuery, PostRecord, PostUpdate, RecordKey, Released,
     ReminderRecord, ReminderWrite, Renewal, ShardEpoch, ShardRecord, StateRecord, StateReload,
-    StateWrite, Store, Verdict, from_unix_millis, inbox_starts, limits, unix_millis,
+    StateWrite, Store, Upkeep, Verdict, from_unix_millis, inbox_starts, limits, unix_millis,
 };
 use orleans_core::{Error, ErrorKind, Outcome, Result};
 
@@ -217,6 +218,9 @@ impl fmt::Debug for SqliteStore {
 
 #[async_trait]
 impl Store for SqliteStore {
+    fn upkeep(&self) -> Option<&dyn Upkeep> {
+        Some(self)
+    }
     async fn shard_count(&self, proposed: u32) -> Result<u32> {
         limits::check_shard_count(proposed)?;
         self.write(move |tables| tables.shard_count(proposed)).await

@@ -73,7 +73,7 @@ fn create(db: &Connection) -> rusqlite::Result<()> {
         .map(drop)
 }
 
-fn has_table(db: &Connection, name: &str) -> rusqlite::Result<bool> {
+pub(crate) fn has_table(db: &Connection, name: &str) -> rusqlite::Result<bool> {
     (db.prepare("SELECT 1 FROM sqlite_schema WHERE name = ?1")?).exists([name])
 }
 

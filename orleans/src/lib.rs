@@ -45,6 +45,7 @@
 //! | Call a grain | [`Client`], [`GrainRef`], [`Call`], [`Error`] |
 //! | Host grains | [`Silo`], [`SiloConfig`], [`Filter`], [`SiloBuilder::check`], [`Tls`] |
 //! | Test them | [`testing`] |
+//! | See and mend them | [`operator`] |
 //!
 //! # Features
 //!
@@ -81,7 +82,7 @@ pub use orleans_runtime::{
     FilteredCall, Fold, Grain, GrainOptions, GrainRef, Journal, MailboxStats, MemberSnapshot,
     MethodStats, Notice, OldState, OneWay, Peer, Persistent, Post, Reminder, Reminders, Schedule,
     Services, Silo, SiloBuilder, SiloConfig, Standing, Stats, Timer, Tls, Topic, TopicEvent,
-    TopicRef, Turn, TurnKind, Updates, call, testing,
+    TopicRef, Turn, TurnKind, Updates, call, operator, testing,
 };
 pub use uuid::Uuid;
 

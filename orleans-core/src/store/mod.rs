@@ -33,6 +33,8 @@ mod post;
 mod record;
 mod reminder;
 mod state;
+#[doc(hidden)]
+pub mod upkeep;
 
 use std::fmt::Debug;
 use std::sync::Arc;
@@ -59,6 +61,7 @@ pub use self::post::{from_unix_millis, inbox_starts, unix_millis_up};
 pub use self::record::{Fence, RecordKey, Verdict};
 pub use self::reminder::{DueQuery, ReminderChange, ReminderRecord, ReminderWrite};
 pub use self::state::{PartialLoad, StateRecord, StateReload, StateValue, StateWrite};
+pub use self::upkeep::Upkeep;
 use crate::Result;
 
 /// The database of one cluster. Every silo of the cluster opens its own handle on it.
@@ -182,7 +185,7 @@ pub trait Store: Debug + Send + Sync + 'static {
     async fn reload_states(&self, reloads: &[StateReload]) -> Vec<Result<Verdict<StateRecord>>>;
 
     /// Puts or erases each record that is still at the expected version, and returns its new
-    /// version, which is one higher. An erased record keeps its version, so none is ever reused.
+    /// version, which is one higher. An erased record keeps its version, so this reuses none.
     async fn write_states(&self, writes: &[StateWrite]) -> Vec<Result<Verdict<u64>>>;
 
     /// Sets, cancels and advances reminders.
@@ -199,6 +202,13 @@ pub trait Store: Debug + Send + Sync + 'static {
     /// shorter than the query's limit is the last. Reminders due outside the query's window add
     /// nothing to the cost.
     async fn due_reminders(&self, query: &DueQuery) -> Result<Vec<ReminderRecord>>;
+
+    /// What the commands of `orleans::operator` need. A store that
+    /// wraps another should pass this on. Without it they fail as `Config`, and an erased state keeps
+    /// its row.
+    fn upkeep(&self) -> Option<&dyn Upkeep> {
+        None
+    }
 
     /// Adds to the database what commits, items and posts need, if it is not there. Call it before
     /// the methods below. Safe to repeat and to race, and releases without commits go on working on

@@ -39,6 +39,7 @@ const SETTINGS_LIFE: Duration = Duration::from_secs(1);
 const BINARY: [i16; 1] = [1];
 /// The status of a session with no open transaction. With any other, nothing has committed.
 const IDLE: u8 = b'I';
+const IN_TRANSACTION: u8 = b'T';
 /// For all the rows of one answer.
 const MAX_ANSWER_BYTES: usize = 1 << 30;
 
@@ -67,6 +68,8 @@ pub(crate) struct Connection {
     /// `None` behind a pooler, where other clients may get the session next, and we another.
     session: Option<Session>,
     phase: Phase,
+    /// What the server must say of its transaction after each statement.
+    status: u8,
 }
 
 /// What a server session that is ours alone remembers.
@@ -95,7 +98,20 @@ impl Connection {
             wire,
             session: None,
             phase: Phase::Ready,
+            status: IDLE,
         }
+    }
+
+    /// Makes each [`query`](Self::query) a part of one transaction, which `begin` opens, until
+    /// [`commit`](Self::commit). After an error the connection is good only for dropping.
+    pub(crate) async fn begin(&mut self, begin: &str) -> Result<(), Fault> {
+        self.status = IN_TRANSACTION;
+        self.query(begin, &[]).await.map(drop)
+    }
+
+    pub(crate) async fn commit(&mut self) -> Result<(), Fault> {
+        self.status = IDLE;
+        self.query("COMMIT", &[]).await.map(drop)
     }
 
     pub(super) fn own_session(&mut self) {
@@ -181,7 +197,9 @@ impl Connection {
                     answer.count = count.and_then(|it| it.parse().ok()).unwrap_or(0);
                     completed += 1;
                 }
-                Ok(Message::ReadyForQuery(it)) if completed > skipped && it.status() == IDLE => {
+                Ok(Message::ReadyForQuery(it))
+                    if completed > skipped && it.status() == self.status =>
+                {
                     self.wire.shrink();
                     self.phase = Phase::Ready;
                     return Ok(answer);

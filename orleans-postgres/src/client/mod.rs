@@ -15,4 +15,4 @@ mod wire;
 pub(crate) use self::connection::{Answer, Connection, Settings, Statement};
 pub(crate) use self::connector::{Connector, Server, within};
 pub(crate) use self::fault::Fault;
-pub(crate) use self::value::{Parameters, Row, column, narrow, number, only};
+pub(crate) use self::value::{Parameter, Parameters, Row, column, narrow, number, only};

@@ -103,6 +103,21 @@ impl Pool {
         Err(fault.into())
     }
 
+    /// A new connection outside the pool, in a transaction that `begin` opens and that has no time limit.
+    pub(crate) async fn long_transaction(&self, begin: &str) -> Result<Connection> {
+        const SETTINGS: &str = "SELECT set_config('search_path', $1, true), set_config('statement_timeout', '0', true),
+        set_config('idle_in_transaction_session_timeout', '0', true), set_config('enable_seqscan', 'off', true),
+        set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), true)";
+        let (mut connection, _) = self.shared.connector.connect(None).await?;
+        within(PATIENCE, connection.begin(begin)).await?;
+        within(
+            PATIENCE,
+            connection.query(SETTINGS, &[&self.shared.settings.search_path]),
+        )
+        .await?;
+        Ok(connection)
+    }
+
     /// A connection that is not known to be dead, since a write sent on one would be in doubt.
     async fn connection(&self) -> Result<Loan> {
         let mut began = None;

@@ -18,7 +18,7 @@ use crate::error::failure;
 const SLOW: Duration = Duration::from_secs(1);
 
 pub(super) struct Shared {
-    connector: Connector,
+    pub(super) connector: Connector,
     pub(super) settings: Settings,
     state: Mutex<State>,
 }

@@ -3,15 +3,17 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use foldhash::HashMap;
 use orleans_core::store::PostCounts;
 use tokio::time::timeout;
 
 use super::StoreTimes;
 use super::exposition::Page;
-use crate::engine::{Budget, MailboxStats, MethodStats, Node, Stats};
+use crate::engine::survey::{Sighting, running_turns};
+use crate::engine::{Budget, GrainType, MailboxStats, MethodStats, Node, SiloState, Stats};
 use crate::inspect;
 use crate::inspect::{State, Status};
-use crate::reminders::wall_time;
+use crate::reminders::{self, wall_time};
 use crate::transaction::{self, topics::Lags};
 
 const COUNT_TIMEOUT: Duration = Duration::from_secs(2);
@@ -27,6 +29,7 @@ pub(super) async fn page(node: Option<&Arc<Node>>, state: State, store: &StoreTi
         transactions(&mut page, &node.stats());
         posts(&mut page, node).await;
         if let Some(silo) = &node.silo {
+            waits(&mut page, silo, &running_turns(node).await);
             budget(&mut page, &silo.budget);
             cluster(&mut page, &Status::of(node, silo));
         }
@@ -70,6 +73,38 @@ fn mailboxes(page: &mut Page, interfaces: &[MailboxStats]) {
     gauge("mailbox_depth_max", "The deepest mailbox.", |of| {
         of.deepest().next().map_or(0, |(_, depth)| depth)
     });
+}
+
+/// `turns` has the oldest first.
+fn waits(page: &mut Page, silo: &SiloState, turns: &[Sighting]) {
+    let mut running = HashMap::<_, (u64, Duration)>::default();
+    for Sighting { entry, age, .. } in turns {
+        running.entry(entry.interface().name).or_insert((0, *age)).0 += 1;
+    }
+    let each = || {
+        silo.types
+            .iter()
+            .map(|of| (of, [("interface", of.interface.name)]))
+    };
+    let of_type = |of: &GrainType| running.get(of.interface.name).copied().unwrap_or_default();
+    let family = page.gauge("running_turns", "Turns that have begun and not ended.");
+    each().for_each(|(of, labels)| family.sample(&labels, of_type(of).0));
+    let family = page.gauge(
+        "oldest_turn_seconds",
+        "How long the oldest of those has run.",
+    );
+    each().for_each(|(of, labels)| family.seconds(&labels, of_type(of).1));
+    let family = page.histogram(
+        "mailbox_seconds",
+        "The wait of sends, and of calls that found their grain busy.",
+    );
+    for (of, labels) in each() {
+        let (buckets, count, sum) = of.mailbox_times.read();
+        family.distribution(&labels, buckets, count, sum);
+    }
+    let family = page.gauge("failing_reminders", "Reminders whose last try failed.");
+    each()
+        .for_each(|(of, labels)| family.sample(&labels, reminders::failing(silo, of, 0).0 as u64));
 }
 
 fn scheduling(page: &mut Page, stats: &Stats) {

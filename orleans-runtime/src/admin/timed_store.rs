@@ -10,7 +10,7 @@ use orleans_core::store::{
     ClusterView, Commit, Cursor, DueQuery, Inbox, IncarnationId, Item, ItemQuery, Member,
     PartialLoad, PostCounts, PostQuery, PostRecord, PostUpdate, RecordKey, Released,
     ReminderRecord, ReminderWrite, Renewal, ShardEpoch, ShardRecord, StateRecord, StateReload,
-    StateWrite, Store, Verdict, async_trait,
+    StateWrite, Store, Upkeep, Verdict, async_trait,
 };
 use tokio::time::Instant;
 
@@ -98,6 +98,9 @@ macro_rules! operations {
         #[deny(clippy::missing_trait_methods)]
         #[async_trait]
         impl Store for TimedStore {
+            fn upkeep(&self) -> Option<&dyn Upkeep> {
+                self.inner.upkeep()
+            }
             $(async fn $name(&self, $($argument: $type),*) -> $answer {
                 self.times.$name.of(self.inner.$name($($argument),*)).await
             })*

@@ -81,6 +81,27 @@ impl Cluster {
         }
     }
 
+    /// Has the shard's grains deactivated in good order, and the shard claimed again.
+    pub(crate) fn renew_fence(&self, grain_type: &GrainType, fence: Fence) {
+        if let Some(joined) = self.joined.get() {
+            let id = ShardId {
+                interface: usize::from(grain_type.index),
+                shard: fence.shard,
+            };
+            self.step(joined, |machine, _| {
+                machine.ownership.renew_fence(id, fence)
+            });
+        }
+    }
+
+    /// The silo's store, unless it has none or has had no need to open it.
+    pub(crate) async fn store_if_open(silo: &SiloState) -> Result<Option<Arc<GuardedStore>>> {
+        match Self::of(silo).filter(|it| it.joined.get().is_some()) {
+            Some(cluster) => cluster.store().await.map(Some),
+            None => Ok(None),
+        }
+    }
+
     /// Follows the fences of one interface's shards that this silo serves, in the order of their
     /// numbers. One that is being handed off is among them only while it lingers. There are none
     /// until the store is open, so wait for some before asking for [`store`](Self::store).

@@ -13,7 +13,7 @@ use orleans_core::store::{
     PostUpdate, RecordKey, Released, ReminderRecord, ReminderWrite, StateRecord, StateReload,
     StateWrite, Store, Verdict, lasting_failure,
 };
-use orleans_core::{Error, Outcome, Result};
+use orleans_core::{Error, ErrorKind, Outcome, Result};
 
 use super::ownership::{Answer, Request};
 use crate::support::{catch_panic, panicked};
@@ -28,6 +28,17 @@ impl GuardedStore {
 
     pub(super) fn inner(&self) -> &Arc<dyn Store> {
         self.0.0.as_ref().expect("only `drop` takes it")
+    }
+
+    /// It needs no guard, since only this project's stores have one.
+    pub(crate) fn upkeep(&self) -> Result<&dyn orleans_core::store::Upkeep> {
+        let lacking = || {
+            Error::not_run(
+                ErrorKind::Config,
+                "the store does not pass `Store::upkeep` on",
+            )
+        };
+        self.inner().upkeep().ok_or_else(lacking)
     }
 
     pub(super) async fn shard_count(&self, proposed: u32) -> Result<u32> {

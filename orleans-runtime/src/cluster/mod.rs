@@ -35,13 +35,13 @@ use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::gateway::{Gateway, Reach};
-use self::guarded_store::GuardedStore;
+pub(crate) use self::guarded_store::GuardedStore;
 use self::map::View;
 pub use self::ownership::Standing;
 use self::ownership::{Ownership, Pace};
 use self::router::ShardRouter;
 pub use self::snapshot::{ClusterSnapshot, MemberSnapshot};
-pub(crate) use self::source::Source;
+pub(crate) use self::source::{Source, open_url};
 use crate::config::SiloConfig;
 use crate::engine::{Gates, GrainType, Node, ShardAccess, ShardId, SiloState};
 use crate::support::simulation::simulator;

@@ -47,7 +47,7 @@ impl Source {
     }
 }
 
-async fn open_url(url: &str, cluster: &str) -> Result<Arc<dyn Store>> {
+pub(crate) async fn open_url(url: &str, cluster: &str) -> Result<Arc<dyn Store>> {
     match url.split_once(':').map(|(scheme, _)| scheme) {
         Some("memory") => Ok(Arc::new(MemoryStore::open(url, cluster).await?)),
         #[cfg(feature = "sqlite")]

@@ -13,7 +13,7 @@ use super::{
     Admission, Body, Envelope, GrainEntry, LocalGrain, Message, Outgoing, Pending, Phase, Sent,
     SiloState, Timeouts, Unsent,
 };
-use crate::engine::observe::count_refusal;
+use crate::engine::observe::{count_refusal, time_arrival};
 use crate::engine::{Gate, GrainType};
 use crate::message::Reply;
 use crate::support::CachedNow;
@@ -119,7 +119,8 @@ impl GrainEntry {
             let bound = grain.grain_type.options.mailbox;
             match self.count_in_one_way(grain.silo, bound, || grain.silo.is_serving()) {
                 Ok(Admission::Counted) => {
-                    let headers = call.headers.take();
+                    let mut headers = call.headers.take();
+                    time_arrival(grain.silo, grain.grain_type, &mut headers);
                     let mut accepted =
                         Envelope::unattended(|| Body::Request(call.take_request()), headers);
                     accepted.0.admission = Admission::Counted;
@@ -278,9 +279,10 @@ impl GrainEntry {
     }
 
     #[inline(always)]
-    fn admit(self: &Arc<Self>, silo: &SiloState, grain_type: &GrainType, envelope: Envelope) {
+    fn admit(self: &Arc<Self>, silo: &SiloState, grain_type: &GrainType, mut envelope: Envelope) {
         let bound = grain_type.options.mailbox;
         if envelope.request().is_some_and(|request| request.one_way) {
+            time_arrival(silo, grain_type, &mut envelope.0.headers);
             return self.admit_one_way(silo, bound, envelope);
         }
         let mut message = match Mailbox::post_if_idle(self, envelope.0) {
@@ -292,6 +294,7 @@ impl GrainEntry {
             return self.refuse(Envelope(message), mailbox_full(bound));
         }
         message.admission = Admission::Counted;
+        time_arrival(silo, grain_type, &mut message.headers);
         self.post(Envelope(message));
     }
 

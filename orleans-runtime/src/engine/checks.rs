@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use orleans_core::{Error, Result};
 
-use super::filter::{Arguments, CheckedCall, Source};
+use super::filter::{CheckedCall, Source};
 use super::{Envelope, GrainEntry, Sent, Unsent};
 
 impl GrainEntry {
@@ -20,7 +20,7 @@ impl GrainEntry {
             method: call.method,
             one_way: call.one_way,
             headers: call.headers.get_mut(),
-            arguments: Arguments::Of(call.method, arguments),
+            arguments: Some(arguments),
             source: Source::Here,
         };
         call.run()
@@ -44,7 +44,7 @@ impl GrainEntry {
             method: request.method,
             one_way: request.one_way,
             headers: call.headers(),
-            arguments: Arguments::Of(request.method, &request.arguments),
+            arguments: Some(&request.arguments),
             source: Source::Message(&call.0),
         };
         call.run()

@@ -67,6 +67,7 @@ impl GrainEntry {
     }
 
     fn new(node: &Arc<Node>, interface: &'static Interface, key: &[u8]) -> Self {
+        assert!(str::from_utf8(key).is_ok(), "a key's text form is UTF-8");
         let is_routed = node.silo.as_ref().is_none_or(|silo| silo.shards.is_some());
         Self {
             key_hash: if is_routed {
@@ -106,8 +107,10 @@ impl GrainEntry {
 
     /// The key's text form.
     #[inline]
+    #[allow(unsafe_code)]
     pub(crate) fn key(&self) -> &str {
-        str::from_utf8(&self.key).unwrap_or_default()
+        // SAFETY: `new` has checked it, and it never changes.
+        unsafe { str::from_utf8_unchecked(&self.key) }
     }
 
     pub(crate) fn key_bytes(&self) -> &[u8] {
@@ -124,6 +127,10 @@ impl GrainEntry {
     #[inline]
     pub(super) fn is_hosted(&self) -> bool {
         self.hosted_as.is_some()
+    }
+
+    pub(crate) fn is_first_of_key(&self) -> bool {
+        self.worker == 0
     }
 
     pub(crate) fn is_stateless_worker(&self) -> bool {

@@ -7,7 +7,7 @@ use futures::task::AtomicWaker;
 use orleans_core::queue::Contentions;
 
 use super::activation::{Access, Generation, Instance, Launch, TurnFuture};
-use super::observe::{MethodCounters, SlowTurns};
+use super::observe::{MailboxTimes, MethodCounters, SlowTurns};
 use super::{Catalog, GrainEntry, Node};
 use crate::config::GrainOptions;
 use crate::message::{AnyValue, DeactivationReason, Interface, Method, Reminder};
@@ -22,6 +22,7 @@ pub(crate) struct GrainType {
     pub(crate) collector: AtomicWaker,
     pub(crate) slow_turns: SlowTurns,
     pub(crate) counters: MethodCounters,
+    pub(crate) mailbox_times: MailboxTimes,
     pub(crate) vtable: GrainVtable,
 }
 
@@ -80,6 +81,7 @@ impl GrainType {
             collector: AtomicWaker::new(),
             slow_turns: SlowTurns::new(contentions),
             counters: MethodCounters::new(interface),
+            mailbox_times: MailboxTimes::default(),
             vtable,
         }
     }

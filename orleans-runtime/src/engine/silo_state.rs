@@ -10,6 +10,7 @@ use orleans_core::{Error, ErrorKind, Result};
 
 use super::activation::Detector;
 use super::leaving::CascadeLimit;
+use super::survey::Survey;
 use super::{
     Budget, Envelope, Gate, GrainEntry, GrainType, Node, ShardAccess, TransactionCounters,
 };
@@ -52,6 +53,7 @@ pub(crate) struct SiloState {
     pub(crate) io_queue: Arc<IoQueue<GrainEntry>>,
     pub(crate) budget: Arc<Budget>,
     pub(crate) deadlocks: Detector,
+    pub(crate) survey: Survey,
     pub(crate) system: Arc<dyn SystemTarget>,
     /// `None` if the silo has no store.
     pub(crate) shards: Option<Arc<ShardAccess>>,
@@ -86,6 +88,7 @@ impl SiloState {
             io_queue: IoQueue::start(&config, clock, contentions)?,
             budget: Budget::new(config.limits.max_network_bytes),
             deadlocks: Detector::new(contentions),
+            survey: Survey::new(contentions),
             system,
             shards: None,
             extensions: TypeMap::default(),

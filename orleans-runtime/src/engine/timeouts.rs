@@ -73,6 +73,10 @@ impl Timeouts {
         self.clock.exact()
     }
 
+    pub(crate) fn call_timeout(&self) -> Duration {
+        Duration::from_nanos(self.default_timeout)
+    }
+
     pub(super) fn default_deadline(&self) -> u64 {
         self.default_deadline_from(self.clock.now_or_later())
     }

@@ -253,6 +253,7 @@ impl Background {
             kind: TurnKind::Timer,
             exclusive,
             generation: Some(self.generation),
+            replaces_instance: false,
             begin: Box::new(move |grain| {
                 TurnFuture::new(async move {
                     // A turn may have cancelled the timer while this one was queued.

@@ -2,10 +2,13 @@
 
 use std::time::Duration;
 
+use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::Inspection;
+use crate::engine::survey::Sighting;
 use crate::engine::{MailboxStats, MethodStats, Node};
+use crate::support::memory;
 
 /// A silo's counters at one moment.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -21,6 +24,14 @@ pub struct Activity {
     pub methods: Vec<MethodActivity>,
     /// The deepest mailboxes of each interface.
     pub mailboxes: Vec<Mailbox>,
+    /// Items that it has taken from the IO queue.
+    pub work_items: u64,
+    /// Acquisitions of its locks whose first try failed.
+    pub lock_contentions: u64,
+    /// Its process's memory, in bytes.
+    pub resident_bytes: u64,
+    /// How much of its budget for the network is in use, and that budget.
+    pub network_bytes: (u64, u64),
 }
 
 /// As [`MethodStats`].
@@ -39,6 +50,10 @@ pub struct MethodActivity {
     pub errors: u64,
     /// The time of all turns together.
     pub busy: Duration,
+    /// Its turns that are running now.
+    pub running: u64,
+    /// The age of the oldest of those.
+    pub oldest: Duration,
 }
 
 /// A mailbox in which calls wait.
@@ -53,7 +68,22 @@ pub struct Mailbox {
 }
 
 impl Activity {
-    pub(super) fn of(node: &Node, interfaces: &[MailboxStats]) -> Self {
+    pub(super) fn of(node: &Node, interfaces: &[MailboxStats], turns: &[Sighting]) -> Self {
+        let mut running = HashMap::<_, (u64, Duration)>::default();
+        for Sighting {
+            entry, turn, age, ..
+        } in turns
+        {
+            running
+                .entry((entry.interface().name, *turn))
+                .or_insert((0, *age))
+                .0 += 1;
+        }
+        let method = |stats: &MethodStats| {
+            let found = running.get(&(stats.interface(), stats.method()));
+            MethodActivity::of(stats, found.copied().unwrap_or_default())
+        };
+        let (stats, budget) = (node.stats(), node.silo.as_ref().map(|silo| &silo.budget));
         let mailboxes = interfaces.iter().flat_map(|of| {
             of.deepest().map(|(key, depth)| Mailbox {
                 interface: of.interface().to_owned(),
@@ -66,15 +96,21 @@ impl Activity {
             uptime: started.map(|at| at.elapsed()).unwrap_or_default(),
             activations: interfaces.iter().map(MailboxStats::activations).sum(),
             waiting: interfaces.iter().map(MailboxStats::waiting).sum(),
-            methods: node.method_stats().iter().map(MethodActivity::of).collect(),
+            methods: node.method_stats().iter().map(method).collect(),
             mailboxes: mailboxes.collect(),
+            work_items: stats.completed_work_items(),
+            lock_contentions: stats.lock_contentions(),
+            resident_bytes: memory::resident().unwrap_or(0) as u64,
+            network_bytes: budget.map_or((0, 0), |it| (it.used() as u64, it.limit() as u64)),
         }
     }
 }
 
 impl MethodActivity {
-    fn of(stats: &MethodStats) -> Self {
+    fn of(stats: &MethodStats, (running, oldest): (u64, Duration)) -> Self {
         Self {
+            running,
+            oldest,
             interface: stats.interface().to_owned(),
             method: stats.method().to_owned(),
             calls: stats.calls(),

@@ -4,11 +4,16 @@
 //! that reads one answers it, even while it drains, if its checks and incoming filters let it.
 
 mod activity;
+mod backlog;
+pub(crate) mod data;
 mod interfaces;
 #[cfg(feature = "json")]
 pub mod json;
+pub(crate) mod mending;
+mod questions;
 mod silos;
 mod status;
+pub(crate) mod turns;
 mod watchers;
 
 use std::future::ready;
@@ -19,13 +24,16 @@ use std::task::{Context, Poll};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use orleans_core::queue::Contentions;
-use orleans_core::{Error, ErrorKind, Outcome, Result};
-use serde::{Deserialize, Serialize};
+use orleans_core::{Error, ErrorKind, Outcome};
+
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
 pub use self::activity::{Activity, Mailbox, MethodActivity};
+pub use self::backlog::{Backlog, DueReminder, PostBacklog};
 pub use self::interfaces::{ArgumentInfo, InterfaceInfo, KeyForm, MethodInfo};
+use self::questions::METHODS;
+pub(crate) use self::questions::{NoArguments, Question};
 pub use self::silos::{SiloRef, cluster_interfaces};
 pub use self::status::{Member, State, Status};
 use self::watchers::Watchers;
@@ -36,7 +44,7 @@ use crate::engine::filter::{
 };
 use crate::engine::{Envelope, MailboxStats, Node, SiloState, SystemTarget, filter};
 pub use crate::message::shape;
-use crate::message::{AnyValue, Caller, Failure, Headers, Interface, Method, Peer, Reply, Value};
+use crate::message::{AnyValue, Caller, Failure, Headers, Interface, Reply, Value};
 use crate::support::panicked;
 use crate::transaction::notices;
 use crate::transaction::posts::requests;
@@ -44,44 +52,38 @@ pub use crate::transaction::posts::{change_letter, dead_inboxes, dead_letters};
 
 pub(crate) static INTERFACE: Interface = Interface::new::<String>("$silo", 1, "String", &METHODS);
 
-const STATUS: usize = 0;
-const INTERFACES: usize = 1;
-const ACTIVITY: usize = 2;
-const TRANSACTIONS: usize = 3;
-const POST: usize = 4;
-
-static METHODS: [Method; 8] = [
-    question::<Status>(STATUS, "status"),
-    question::<Vec<InterfaceInfo>>(INTERFACES, "interfaces"),
-    question::<Activity>(ACTIVITY, "activity"),
-    notices::method(TRANSACTIONS),
-    requests::method(0, POST),
-    requests::method(1, 5),
-    requests::method(2, 6),
-    requests::method(3, 7),
-];
-
-#[derive(Serialize, Deserialize)]
-struct NoArguments {}
-
-const fn question<T: Value>(index: usize, name: &'static str) -> Method {
-    Method::new::<NoArguments, T, Error>(index, name, false, &[], "")
-}
-
 /// Asks the connected silo how it stands in its cluster.
 pub fn status(client: &Client) -> Call<Status> {
-    call(client, &INTERFACE, "", STATUS, NoArguments {})
+    call(
+        client,
+        &INTERFACE,
+        "",
+        Question::Status as usize,
+        NoArguments {},
+    )
 }
 
 /// Asks the connected silo what it hosts.
 pub fn interfaces(client: &Client) -> Call<Vec<InterfaceInfo>> {
-    call(client, &INTERFACE, "", INTERFACES, NoArguments {})
+    call(
+        client,
+        &INTERFACE,
+        "",
+        Question::Interfaces as usize,
+        NoArguments {},
+    )
 }
 
 /// Asks the connected silo what it has done. It counts each method's calls from then on, for as
 /// long as this connection lasts.
 pub fn activity(client: &Client) -> Call<Activity> {
-    call(client, &INTERFACE, "", ACTIVITY, NoArguments {})
+    call(
+        client,
+        &INTERFACE,
+        "",
+        Question::Activity as usize,
+        NoArguments {},
+    )
 }
 
 /// Calls a method that was described at run time, given the text form of the grain's key.
@@ -143,7 +145,7 @@ fn answer(node: &Arc<Node>, envelope: Envelope) {
     };
     let method = request.method;
     // No filter sees these, since one that refused them would leave grains locked.
-    if method.index == TRANSACTIONS {
+    if method.index == Question::Transactions as usize {
         return notices::receive(node, envelope);
     }
     // Posts may be stored from here on, so no later error may say that the call did not run.
@@ -167,8 +169,13 @@ fn answer(node: &Arc<Node>, envelope: Envelope) {
             filtered(&info, &caller, headers, step)
         });
         let answering = async {
-            if method.index != POST {
-                return filter(headers, look(&node, method, arguments, peer).boxed()).await;
+            if method.index != Question::Post as usize {
+                let answer = questions::answer(&node, method, arguments, peer);
+                return filter(
+                    headers,
+                    answer.map(|it| it.unwrap_or_else(Reply::Error)).boxed(),
+                )
+                .await;
             }
             // Each post in the call has headers of its own.
             let passes = |headers| filter(headers, ready(().into_reply()).boxed());
@@ -199,7 +206,7 @@ async fn filtered(
         method: info.method,
         one_way: info.one_way,
         headers: &headers,
-        arguments: Arguments::Hidden,
+        arguments: None,
         source: Source::Known(caller, info.peer.as_deref()),
     }
     .run();
@@ -226,44 +233,6 @@ impl Next for AnswerStep<'_> {
     fn poll_reply(&mut self, cx: &mut Context<'_>) -> Poll<Reply> {
         self.0.poll_unpin(cx)
     }
-}
-
-async fn look(
-    node: &Arc<Node>,
-    question: &Method,
-    arguments: AnyValue,
-    asker: Option<&Arc<Peer>>,
-) -> Reply {
-    let silo = node.silo.as_ref().expect("only a silo is asked");
-    match question.index {
-        STATUS => reply(Status::of(node, silo)),
-        INTERFACES => {
-            let describe = || {
-                silo.types
-                    .iter()
-                    .map(|of| InterfaceInfo::of(silo, of.interface))
-                    .collect()
-            };
-            reply(
-                Inspection::of(silo)
-                    .interfaces
-                    .get_or_init(describe)
-                    .clone(),
-            )
-        }
-        ACTIVITY => {
-            if let Some(asker) = asker.filter(|_| !silo.config.method_stats) {
-                Inspection::of(silo).watchers.add(node, asker);
-            }
-            let mailboxes = mailboxes(node).await;
-            reply(Activity::of(node, &mailboxes))
-        }
-        _ => (requests::answer(node, question, arguments).await).unwrap_or_else(Reply::Error),
-    }
-}
-
-fn reply<T: Value>(value: T) -> Reply {
-    Reply::of(Result::<T>::Ok(value))
 }
 
 /// Looks at every grain, off the workers.

@@ -6,9 +6,9 @@ use futures::future::join_all;
 use orleans_core::key::stable_hash;
 use orleans_core::{Error, Result};
 
-use super::{
-    ACTIVITY, Activity, INTERFACES, InterfaceInfo, METHODS, Member, NoArguments, STATUS, Status,
-};
+use super::backlog::BacklogQuery;
+use super::turns::RunningTurn;
+use super::{Activity, Backlog, InterfaceInfo, METHODS, Member, NoArguments, Question, Status};
 use crate::call::future::Call;
 use crate::client::Client;
 use crate::engine::GrainEntry;
@@ -61,11 +61,15 @@ impl SiloRef {
         Ok(silos.collect())
     }
 
-    pub(super) fn ask<A: Send + 'static, T: Value>(&self, method: usize, arguments: A) -> Call<T> {
+    pub(crate) fn ask<A: Send + 'static, T: Value>(
+        &self,
+        question: Question,
+        arguments: A,
+    ) -> Call<T> {
         let (target, arguments) = (Ok(self.0.clone()), AnyValue::new(arguments));
         Call::new(
             target,
-            &METHODS[method],
+            &METHODS[question as usize],
             arguments,
             Reply::into_result::<T, Error>,
         )
@@ -73,17 +77,32 @@ impl SiloRef {
 
     /// How it stands in its cluster.
     pub fn status(&self) -> Call<Status> {
-        self.ask(STATUS, NoArguments {})
+        self.ask(Question::Status, NoArguments {})
     }
 
     /// What it hosts.
     pub fn interfaces(&self) -> Call<Vec<InterfaceInfo>> {
-        self.ask(INTERFACES, NoArguments {})
+        self.ask(Question::Interfaces, NoArguments {})
     }
 
     /// What it has done. See [`activity`](super::activity).
     pub fn activity(&self) -> Call<Activity> {
-        self.ask(ACTIVITY, NoArguments {})
+        self.ask(Question::Activity, NoArguments {})
+    }
+
+    /// Its running turns, oldest first.
+    pub fn turns(&self) -> Call<Vec<RunningTurn>> {
+        self.ask(Question::Turns, NoArguments {})
+    }
+
+    /// The work that waits in the store.
+    pub fn backlog(&self, with_next_reminders: bool) -> Call<Backlog> {
+        self.ask(
+            Question::Backlog,
+            BacklogQuery {
+                with_next_reminders,
+            },
+        )
     }
 }
 

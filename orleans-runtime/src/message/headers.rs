@@ -33,6 +33,8 @@ struct Stamp {
     caller: Option<Caller>,
     /// It is a send that another silo's mailbox had accepted.
     was_accepted: bool,
+    /// When it came into its mailbox, on the silo's clock, and for how many calls that counts.
+    arrival: Option<(u64, u32)>,
     /// The root of its trace, if that began as it arrived. It ends with the call.
     _root_span: Option<Span>,
 }
@@ -95,6 +97,15 @@ impl Headers {
 
     pub(crate) fn keep_span(&mut self, span: Span) {
         self.restamp(|stamp| stamp._root_span = Some(span));
+    }
+
+    pub(crate) fn set_arrival(&mut self, time: u64, calls: u32) {
+        self.restamp(|stamp| stamp.arrival = Some((time, calls)));
+    }
+
+    #[inline]
+    pub(crate) fn arrival(&self) -> Option<(u64, u32)> {
+        self.stamp()?.arrival
     }
 
     pub(crate) fn set_accepted(&mut self) {

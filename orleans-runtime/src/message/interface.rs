@@ -111,8 +111,9 @@ impl Interface {
     }
 
     /// Whether only the runtime calls `method`, so that no filter is to see it.
+    #[inline(always)]
     pub(crate) fn keeps_private(&self, method: &Method) -> bool {
-        self.name.starts_with('$') && method.name.starts_with('_')
+        method.name.as_bytes().first() == Some(&b'_') && self.name.starts_with('$')
     }
 
     /// Finds a method by its name on the wire.

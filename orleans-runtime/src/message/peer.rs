@@ -30,7 +30,7 @@ impl Peer {
     }
 
     /// Whether it may read and destroy data: its certificate is [an operator's](crate::Tls::OPERATOR_NAME),
-    /// or it is a client of a silo that listens on loopback without TLS.
+    /// or a silo's, or it has reached a silo that listens on loopback without TLS.
     pub fn is_operator(&self) -> bool {
         self.is_operator
     }
@@ -45,4 +45,14 @@ impl Peer {
     pub fn certificate(&self) -> Option<&[u8]> {
         self.certificate.as_ref().map(|it| &*it.der)
     }
+}
+
+/// Logs who is about to change a grain from outside its methods.
+pub(crate) fn audit(asker: Option<&Peer>, action: &str, interface: &str, key: &str) {
+    let by = asker.map_or("the silo's own client".to_owned(), |peer| {
+        let names = peer.names().map(|name| format!("{name} "));
+        format!("{}at {}", String::from_iter(names), peer.addr())
+    });
+    let grain = format!("{}/{}", interface.escape_debug(), key.escape_debug());
+    tracing::warn!(target: "orleans::audit", action, %grain, %by, "a change by hand");
 }

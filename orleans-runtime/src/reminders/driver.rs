@@ -127,6 +127,7 @@ impl Delivery {
             kind: TurnKind::Reminder,
             exclusive: true,
             generation: None,
+            replaces_instance: false,
             begin: Box::new(move |grain| {
                 let turn = async move {
                     // A turn may have cancelled the reminder while this one was queued.

@@ -16,8 +16,9 @@ mod writer;
 
 use std::sync::Arc;
 
+use orleans_core::Result;
 use orleans_core::queue::{Contentions, Mutex};
-use orleans_core::store::{ReminderRecord, Verdict};
+use orleans_core::store::{Fence, RecordKey, ReminderRecord, ReminderWrite, Verdict};
 use tokio::sync::Notify;
 
 pub(crate) use self::clock::now as wall_time;
@@ -27,7 +28,8 @@ use self::locks::ReminderLocks;
 use self::queue::ReminderQueue;
 pub use self::schedule::Schedule;
 use self::writer::Change;
-use crate::engine::{GrainType, Node, SiloState};
+use crate::cluster::GuardedStore;
+use crate::engine::{GrainEntry, GrainType, Node, SiloState};
 use crate::message::Reminder;
 use crate::state::Batcher;
 
@@ -90,4 +92,38 @@ pub(crate) async fn serve(node: Arc<Node>) {
     let Some(silo) = &node.silo else { return };
     let drivers = silo.types.iter().map(|of| driver::drive(&node, silo, of));
     tokio::join!(writer::serve(silo), futures::future::join_all(drivers));
+}
+
+/// How many of an interface's reminders failed at their last try here, and up to `most` of them, each with
+/// how often it has.
+pub(crate) fn failing(
+    silo: &SiloState,
+    of: &GrainType,
+    most: usize,
+) -> (usize, Vec<(ReminderRecord, u32)>) {
+    let queue = ReminderService::of(silo).queue_of(of).queue.lock();
+    let (count, each) = queue.failing();
+    (
+        count,
+        each.take(most)
+            .map(|(record, failures)| (record.clone(), failures))
+            .collect(),
+    )
+}
+
+/// Cancels every reminder of a grain that has no instance, and gives their number.
+pub(crate) async fn cancel_all(
+    grain: &GrainEntry,
+    store: &GuardedStore,
+    fence: Fence,
+) -> Result<usize> {
+    let cancel = |key| writer::commit(grain, ReminderWrite::cancel(key, fence), None);
+    // Any change shuts out the earlier ones whose outcome is unknown, so the list is then whole.
+    cancel(RecordKey::new(grain.interface().name, grain.key(), "")).await?;
+    let all = store
+        .list_reminders(grain.interface().name, grain.key())
+        .await?;
+    futures::future::try_join_all(all.into_iter().map(|record| cancel(record.key)))
+        .await
+        .map(|all| all.len())
 }

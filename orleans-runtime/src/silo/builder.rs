@@ -341,6 +341,9 @@ async fn serve(
             guard.0.clone(),
         )));
         durable.spawn(woken_between_turns(posts::serve(guard.0.clone())));
+        durable.spawn(woken_between_turns(crate::state::sweep_erased(
+            guard.0.clone(),
+        )));
     }
     let _shedder = shed_under_pressure(&guard.0);
     let collectors = futures::future::join_all(silo.types.iter().map(|of| collect_idle(silo, of)));

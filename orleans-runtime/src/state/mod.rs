@@ -2,6 +2,7 @@
 
 mod batcher;
 mod dropped_fields;
+mod erased;
 mod in_doubt;
 mod persistent;
 mod record;
@@ -10,8 +11,9 @@ mod versions;
 
 use std::sync::Arc;
 
-use futures::future::join3;
+use futures::future::join4;
 use orleans_core::queue::{Contentions, Mutex};
+use orleans_core::store::upkeep::ErasedRow;
 use orleans_core::store::{
     Fence, PartialLoad, RecordKey, StateRecord, StateReload, StateWrite, Verdict,
 };
@@ -20,6 +22,7 @@ use orleans_core::{Error, ErrorKind, Result};
 use self::batcher::SMALL_BATCH;
 pub(crate) use self::batcher::{Batcher, Destination, LARGEST_SMALL_ROW};
 pub(crate) use self::dropped_fields::DroppedFields;
+pub(crate) use self::erased::{may_purge, sweep_erased};
 use self::in_doubt::InDoubtWrites;
 pub use self::persistent::Persistent;
 pub(crate) use self::record::Record;
@@ -42,6 +45,7 @@ pub(crate) struct States {
     left_out: Batcher<WithSize<RecordKey>, StateRecord>,
     reloads: Batcher<WithSize<StateReload>, Verdict<StateRecord>>,
     writes: Batcher<StateWrite, Verdict<u64>>,
+    forgets: Batcher<ErasedRow, bool>,
     in_doubt: Mutex<InDoubtWrites>,
 }
 
@@ -58,6 +62,7 @@ impl States {
             left_out: Batcher::new(contentions),
             reloads: Batcher::new(contentions),
             writes: Batcher::new(contentions),
+            forgets: Batcher::new(contentions),
             in_doubt: Mutex::new(InDoubtWrites::default(), contentions),
         }
     }
@@ -76,7 +81,8 @@ pub(crate) async fn serve_loads(node: Arc<Node>) {
         return;
     };
     let states = States::of(silo);
-    let batchers = join3(
+    let batchers = join4(
+        states.forgets.serve(1, &to),
         states.loads.serve(BATCHES_IN_FLIGHT, &to),
         states.left_out.serve(1, &to),
         states.reloads.serve(BATCHES_IN_FLIGHT, &to),

@@ -92,7 +92,7 @@ impl<T: Default + Serialize> Persistent<T> {
         Ok(())
     }
 
-    /// Removes the stored value, and resets this one to its default. It fails as a write does.
+    /// Removes the stored value with its row, and resets this one to its default. It fails as a write does.
     pub async fn erase(&mut self) -> Result<()> {
         self.record.write(Ok(None)).await?;
         self.exists = false;

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use orleans_core::store::upkeep::ErasedRow;
 use orleans_core::store::{
     Fence, RecordKey, StateRecord, StateReload, StateValue, StateWrite, Verdict,
 };
@@ -63,7 +64,10 @@ impl Record {
     /// Has the record's next load shut out any commit that may yet change it.
     pub(crate) fn put_in_doubt(&self) {
         if let Some((silo, _)) = self.guard.entry.home() {
-            States::of(silo).in_doubt.lock().begin(&self.key, self.size);
+            States::of(silo)
+                .in_doubt
+                .lock()
+                .begin(&self.key, self.size, self.fence);
         }
     }
 
@@ -109,10 +113,23 @@ impl Record {
         write.check()?;
         let (entry, generation) = (&self.guard.entry, self.guard.generation);
         let (silo, _) = entry.home().ok_or_else(instance_ended)?;
-        with_retries("write_states", entry, generation, || {
-            self.send(States::of(silo), &write)
-        })
-        .await
+        let attempt = || self.send(States::of(silo), &write);
+        let version = with_retries("write_states", entry, generation, attempt).await?;
+        match write.value {
+            Some(_) => Ok(version),
+            None => Box::pin(self.forget(States::of(silo), version)).await,
+        }
+    }
+
+    /// Deletes the row that an erase has left at `version`, if that is safe. Gives the version after.
+    async fn forget(&self, states: &States, version: u64) -> Result<u64> {
+        let row = ErasedRow {
+            key: self.key.clone(),
+            fence: self.fence,
+            version,
+        };
+        let is_gone = states.forget(row, || self.guard.check().is_ok()).await?;
+        Ok(if is_gone { 0 } else { version })
     }
 
     async fn send(&self, states: &States, write: &StateWrite) -> Result<u64> {
@@ -129,7 +146,7 @@ impl Record {
         // record unsettled, or this finds its own instance gone.
         let mut in_doubt = states.in_doubt.lock();
         self.guard.check()?;
-        Ok(in_doubt.begin(&self.key, bytes))
+        Ok(in_doubt.begin(&self.key, bytes, self.fence))
     }
 
     fn accept<T>(&self, verdict: Verdict<T>) -> Result<T> {

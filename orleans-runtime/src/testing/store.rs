@@ -146,6 +146,9 @@ impl TestStore {
 
 #[async_trait]
 impl Store for TestStore {
+    fn upkeep(&self) -> Option<&dyn orleans_core::store::Upkeep> {
+        self.memory.upkeep()
+    }
     async fn shard_count(&self, proposed: u32) -> Result<u32> {
         self.reach()?.shard_count(proposed).await
     }

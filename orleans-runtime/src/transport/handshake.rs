@@ -187,6 +187,7 @@ impl Endpoint {
     ) -> Connected {
         let certificate = chain.first().map(Certificate::new);
         let is_operator = match &certificate {
+            Some(_) if hello.role == Role::Silo => true,
             Some(it) => it
                 .names
                 .iter()

@@ -84,7 +84,7 @@ impl Listener {
             let error = error.with_kind(ErrorKind::Config);
             error.context(format_args!("cannot `listen` on {address}"))
         })?;
-        let is_local = addr.ip().to_canonical().is_loopback();
+        let is_local = addr.ip().to_canonical().is_loopback() || super::socket::is_pipe(addr);
         let endpoint = Arc::new(Endpoint {
             is_local,
             ..endpoint

@@ -37,7 +37,7 @@ pub(crate) fn new_pipe_host() -> IpAddr {
     Ipv6Addr::from_bits(PIPE_PREFIX | u128::from(HOSTS.fetch_add(1, Relaxed))).into()
 }
 
-fn is_pipe(addr: SocketAddr) -> bool {
+pub(super) fn is_pipe(addr: SocketAddr) -> bool {
     matches!(addr.ip(), IpAddr::V6(ip) if ip.to_bits() >> 64 == PIPE_PREFIX >> 64)
 }
 

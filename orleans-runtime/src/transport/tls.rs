@@ -1,8 +1,12 @@
 //! Mutual TLS.
 
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use arc_swap::ArcSwap;
+use orleans_core::queue::{Contentions, Mutex};
 
 use orleans_core::{Error, ErrorKind, Result};
 use rustls::client::WebPkiServerVerifier;
@@ -37,7 +41,34 @@ use crate::message::Certificate;
 /// # }
 /// ```
 #[derive(Clone)]
-pub struct Tls(Arc<Configs>);
+pub struct Tls(Arc<Current>);
+
+/// How often a handshake looks whether the files have changed.
+const LOOK_AGAIN: Duration = Duration::from_secs(1);
+
+struct Current {
+    configs: ArcSwap<Configs>,
+    files: Option<Mutex<Files>>,
+}
+
+/// The authorities, the certificate and the key.
+struct Files {
+    paths: [PathBuf; 3],
+    /// As they were last read, whether or not they could be used.
+    contents: [Vec<u8>; 3],
+    read_at: Instant,
+}
+
+fn read([ca, certificate, key]: &[PathBuf; 3]) -> Result<[Vec<u8>; 3]> {
+    let read = |part, path: &Path| {
+        std::fs::read(path).map_err(|error| bad(part)(format!("{}: {error}", path.display())))
+    };
+    Ok([
+        read("CA", ca)?,
+        read("certificate", certificate)?,
+        read("key", key)?,
+    ])
+}
 
 struct Configs {
     acceptor: TlsAcceptor,
@@ -65,16 +96,15 @@ impl Tls {
         certificate: impl AsRef<[u8]>,
         key: impl AsRef<[u8]>,
     ) -> Result<Self> {
-        let mut roots = RootCertStore::empty();
-        for authority in certificates(ca.as_ref()).map_err(bad_pem("CA"))? {
-            roots.add(authority).map_err(bad("CA"))?;
-        }
-        let chain = certificates(certificate.as_ref()).map_err(bad_pem("certificate"))?;
-        let key = PrivateKeyDer::from_pem_slice(key.as_ref()).map_err(bad_pem("key"))?;
-        Ok(Self(Arc::new(Configs::new(roots.into(), chain, key)?)))
+        let configs = Configs::from_pem([ca.as_ref(), certificate.as_ref(), key.as_ref()])?;
+        Ok(Self(Arc::new(Current {
+            configs: ArcSwap::from_pointee(configs),
+            files: None,
+        })))
     }
 
-    /// Reads what [`from_pem`](Self::from_pem) takes from three files.
+    /// Reads what [`from_pem`](Self::from_pem) takes from three files. New connections use what the files then
+    /// hold, so a renewed certificate needs no restart. Files that can't be used are logged and passed over.
     ///
     /// # Errors
     ///
@@ -84,29 +114,96 @@ impl Tls {
         certificate: impl AsRef<Path>,
         key: impl AsRef<Path>,
     ) -> Result<Self> {
-        let read = |part, path: &Path| {
-            std::fs::read(path).map_err(|error| bad(part)(format!("{}: {error}", path.display())))
-        };
-        Self::from_pem(
-            read("CA", ca.as_ref())?,
-            read("certificate", certificate.as_ref())?,
-            read("key", key.as_ref())?,
-        )
+        let paths = [ca.as_ref(), certificate.as_ref(), key.as_ref()].map(Path::to_owned);
+        let contents = read(&paths)?;
+        let configs =
+            ArcSwap::from_pointee(Configs::from_pem(contents.each_ref().map(Vec::as_slice))?);
+        let files = Mutex::new(
+            Files {
+                paths,
+                contents,
+                read_at: Instant::now(),
+            },
+            &Contentions::default(),
+        );
+        Ok(Self(Arc::new(Current {
+            configs,
+            files: Some(files),
+        })))
+    }
+
+    /// The settings for a new connection.
+    fn renewed(&self) -> Arc<Configs> {
+        if let Some(mut files) = self.0.files.as_ref().map(Mutex::lock)
+            && files.read_at.elapsed() >= LOOK_AGAIN
+        {
+            files.read_at = Instant::now();
+            // A file may be missing for a moment while it is replaced.
+            if let Some(contents) = read(&files.paths).ok().filter(|it| *it != files.contents) {
+                match self.renew(&contents) {
+                    Ok(()) => tracing::info!("the renewed TLS files are in use"),
+                    Err(error) => {
+                        tracing::warn!(%error, "the TLS files have changed, but the earlier ones stay in use")
+                    }
+                }
+                files.contents = contents;
+            }
+        }
+        self.0.configs.load_full()
+    }
+
+    fn renew(&self, contents: &[Vec<u8>; 3]) -> Result<()> {
+        let new = Configs::from_pem(contents.each_ref().map(Vec::as_slice))?;
+        if self.0.configs.load().claims_to_be_silo() {
+            new.check_own_is_silo()?;
+        }
+        self.0.configs.store(Arc::new(new));
+        Ok(())
     }
 
     pub(super) async fn accept<S: Socket + Unpin>(&self, socket: S) -> Result<TlsStream<S>> {
-        let accepted = self.0.acceptor.accept(socket).await;
+        let accepted = self.renewed().acceptor.accept(socket).await;
         Ok(accepted.map_err(broken)?.into())
     }
 
     pub(super) async fn connect<S: Socket + Unpin>(&self, socket: S) -> Result<TlsStream<S>> {
-        let connected = self.0.connector.connect(silo_name(), socket).await;
+        let connected = self.renewed().connector.connect(silo_name(), socket).await;
         Ok(connected.map_err(broken)?.into())
     }
 
     /// Checks that this end's own certificate lets it act as a silo, which both accepts and dials.
     pub(super) fn check_own_is_silo(&self) -> Result<()> {
-        let chain = &self.0.own_chain;
+        self.0.configs.load().check_own_is_silo()
+    }
+
+    pub(super) fn check_is_silo(&self, chain: &[CertificateDer<'_>]) -> Result<()> {
+        self.0.configs.load().check_is_silo(chain)
+    }
+}
+
+impl Configs {
+    fn from_pem([ca, certificate, key]: [&[u8]; 3]) -> Result<Self> {
+        let mut roots = RootCertStore::empty();
+        for authority in certificates(ca).map_err(bad_pem("CA"))? {
+            roots.add(authority).map_err(bad("CA"))?;
+        }
+        let chain = certificates(certificate).map_err(bad_pem("certificate"))?;
+        let key = PrivateKeyDer::from_pem_slice(key).map_err(bad_pem("key"))?;
+        Self::new(roots.into(), chain, key)
+    }
+
+    /// Even if its certificate has expired.
+    fn claims_to_be_silo(&self) -> bool {
+        (self.own_chain.first()).is_some_and(|own| {
+            Certificate::new(own)
+                .names
+                .iter()
+                .any(|it| it == Tls::SILO_NAME)
+        })
+    }
+
+    fn check_own_is_silo(&self) -> Result<()> {
+        let chain = &self.own_chain;
         let checked = (self.check_is_silo(chain)).and_then(|()| self.check_can_dial(chain));
         checked.map_err(|error| error.with_kind(ErrorKind::Config).context("tls"))
     }
@@ -115,7 +212,7 @@ impl Tls {
         let verified = match chain {
             [] => Err(rustls::Error::NoCertificatesPresented),
             [own, intermediates @ ..] => {
-                (self.0.client_verifier).verify_client_cert(own, intermediates, UnixTime::now())
+                (self.client_verifier).verify_client_cert(own, intermediates, UnixTime::now())
             }
         };
         verified.map(drop).map_err(|cause| {
@@ -127,10 +224,10 @@ impl Tls {
         })
     }
 
-    pub(super) fn check_is_silo(&self, chain: &[CertificateDer<'_>]) -> Result<()> {
+    fn check_is_silo(&self, chain: &[CertificateDer<'_>]) -> Result<()> {
         let verified = match chain {
             [] => Err(rustls::Error::NoCertificatesPresented),
-            [own, intermediates @ ..] => (self.0.silo_verifier).verify_server_cert(
+            [own, intermediates @ ..] => (self.silo_verifier).verify_server_cert(
                 own,
                 intermediates,
                 &silo_name(),
@@ -139,7 +236,7 @@ impl Tls {
             ),
         };
         verified.map(drop).map_err(|cause| {
-            let needs = format_args!("the usage serverAuth and the name {}", Self::SILO_NAME);
+            let needs = format_args!("the usage serverAuth and the name {}", Tls::SILO_NAME);
             let message = format_args!("not a silo's certificate, which has {needs}: {cause}");
             Error::not_run(ErrorKind::Denied, message)
         })

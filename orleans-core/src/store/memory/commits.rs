@@ -5,10 +5,11 @@ use std::ops::Bound::{Excluded, Included, Unbounded};
 use std::sync::Arc;
 
 use super::Tables;
+use super::upkeep::is_of;
 use crate::Result;
 use crate::store::{
-    Commit, Item, ItemChange, ItemQuery, ItemRange, Part, RecordKey, StateChange, StateRecord,
-    StateValue, Verdict, limits, unix_millis,
+    Commit, Inbox, Item, ItemChange, ItemQuery, ItemRange, Part, RecordKey, StateChange,
+    StateRecord, StateValue, Verdict, limits, unix_millis,
 };
 
 #[derive(Default)]
@@ -20,6 +21,25 @@ pub(super) struct Items {
 struct Stored {
     value: StateValue,
     expires: Option<i64>,
+}
+
+impl Items {
+    pub(super) fn names(&self, grain: &Inbox) -> Vec<String> {
+        let own = self
+            .collections
+            .iter()
+            .filter(|(key, items)| is_of(key, grain) && !items.is_empty());
+        own.map(|(key, _)| key.name.to_string()).collect()
+    }
+
+    /// Gives how many it deleted.
+    pub(super) fn purge(&mut self, grain: &Inbox) -> usize {
+        self.by_expiry.retain(|(_, key, _)| !is_of(key, grain));
+        self.collections
+            .extract_if(|key, _| is_of(key, grain))
+            .map(|(_, items)| items.len())
+            .sum()
+    }
 }
 
 impl Tables {

@@ -2,8 +2,9 @@
 
 mod commits;
 mod posts;
+mod upkeep;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -38,7 +39,7 @@ struct Tables {
     ended: HashSet<IncarnationId>,
     shards: BTreeMap<Arc<str>, Shards>,
     revision: u64,
-    states: HashMap<RecordKey, StateRecord>,
+    states: BTreeMap<RecordKey, StateRecord>,
     items: Items,
     posts: Posts,
     reminders: BTreeMap<RecordKey, ReminderRecord>,
@@ -209,6 +210,9 @@ fn due_entry(reminder: &ReminderRecord) -> DueEntry {
 
 #[async_trait]
 impl Store for MemoryStore {
+    fn upkeep(&self) -> Option<&dyn super::Upkeep> {
+        Some(self)
+    }
     async fn shard_count(&self, proposed: u32) -> Result<u32> {
         limits::check_shard_count(proposed)?;
         Ok(*self.0.lock().shard_count.get_or_insert(proposed))

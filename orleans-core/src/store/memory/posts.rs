@@ -65,6 +65,23 @@ impl Posts {
         self.by_id.insert(id, stored);
     }
 
+    pub(super) fn delayed_for(&self, inbox: &Inbox) -> impl Iterator<Item = (i64, PostRecord)> {
+        let delayed = self.delayed.iter().map(|(_, id)| &self.by_id[id]);
+        delayed
+            .filter(move |it| it.inbox == *inbox)
+            .map(|it| (it.since, it.record.clone()))
+    }
+
+    /// Gives how many it deleted.
+    pub(super) fn purge(&mut self, inbox: &Inbox) -> usize {
+        self.waiting.0.remove(inbox);
+        self.dead.0.remove(inbox);
+        let purged = self.by_id.extract_if(|_, post| post.inbox == *inbox);
+        purged
+            .inspect(|(id, post)| _ = self.delayed.remove(&(post.since, *id)))
+            .count()
+    }
+
     pub(super) fn has(&self, post: &TakenPost) -> bool {
         self.inboxes(post.is_dead).has(&post.inbox, post.id)
     }

@@ -216,6 +216,16 @@ impl Ownership {
         }
     }
 
+    /// Hands the shard off and claims it again, which shuts out all that was sent under `fence`.
+    pub(crate) fn renew_fence(&mut self, shard: ShardId, fence: Fence) {
+        let epoch = fence.epoch;
+        if fence.owner == self.me.id
+            && self.shards.get(shard).local_state == (LocalState::Serving { epoch })
+        {
+            self.begin_handoff(shard);
+        }
+    }
+
     /// Another silo's map, heard while the store can't be reached, may show that we were evicted.
     pub(crate) fn observe_map(&mut self, map: &ShardMap, now: Duration) {
         let is_later = map.timeline != self.cursor.timeline || map.revision > self.cursor.revision;

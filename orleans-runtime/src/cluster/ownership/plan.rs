@@ -126,7 +126,7 @@ impl Ownership {
         has_more
     }
 
-    fn begin_handoff(&mut self, shard: ShardId) {
+    pub(super) fn begin_handoff(&mut self, shard: ShardId) {
         self.shards.set_local_state(shard, LocalState::Vacating);
         self.effects.push(Effect::HandOff(shard));
     }

@@ -68,6 +68,8 @@ pub(crate) struct InstanceResources {
     pub(crate) kept_until: Option<Instant>,
     /// How many streams are open. The instance is not collected while any is.
     pub(super) streams: usize,
+    /// An operator has asked for that.
+    pub(crate) is_to_be_cut_short: bool,
     pub(crate) loaded_states: LoadedStates,
     pub(crate) lock: Option<Arc<dyn Lock>>,
 }
@@ -191,6 +193,12 @@ impl Lifecycle {
                     .kept_until
                     .is_some_and(|until| Instant::now() < until)
         })
+    }
+
+    pub(super) fn is_to_be_cut_short(&self) -> bool {
+        self.resources
+            .get()
+            .is_some_and(|it| it.lock().is_to_be_cut_short)
     }
 
     /// Asks the activation to check its turns' ages when it is next woken.

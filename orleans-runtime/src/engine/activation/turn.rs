@@ -9,6 +9,7 @@ use orleans_core::queue::Callee;
 use tracing::Span;
 
 use super::{Access, Generation, SharedWaiter, TurnFuture, Waiter};
+use crate::engine::survey::{Sighting, Wait};
 use crate::engine::{Envelope, GrainEntry, Message, TransactionTurn};
 use crate::message::{Headers, Method, Reply, TurnKind};
 use crate::support::{Block, catch_panic};
@@ -24,6 +25,9 @@ pub(crate) struct Job {
     /// The instance that the job is for. With `None` it runs on any instance, activates the grain
     /// if need be, and counts as use of the grain.
     pub(crate) generation: Option<Generation>,
+    /// Whether it runs in place of an instance. Any that there is goes first, without its hook, and the
+    /// next is made only afterwards.
+    pub(crate) replaces_instance: bool,
     /// Makes the turn's future, just before its first poll.
     pub(crate) begin: Box<Begin>,
 }
@@ -37,6 +41,8 @@ pub(super) enum Purpose {
     Background,
     Activate,
     Deactivate,
+    /// A job in place of an instance.
+    Replace,
 }
 
 pub(super) struct TurnInfo {
@@ -201,14 +207,39 @@ impl TurnInfo {
         Duration::from_nanos(now.saturating_sub(first_seen))
     }
 
+    /// The latest call that it has made, if any of its calls is unanswered.
+    fn awaited_call(&self) -> Option<(Arc<GrainEntry>, &'static Method)> {
+        let Extras {
+            waiter,
+            latest_call,
+            ..
+        } = self.extras();
+        let latest = latest_call.take();
+        latest_call.set(latest.clone());
+        // Each unanswered call holds a clone of the waiter.
+        latest.filter(|_| waiter.get().is_some_and(|it| !it.is_unique()))
+    }
+
+    pub(super) fn sighting(&self, entry: &Arc<GrainEntry>, now: u64) -> Sighting {
+        let since_start = self
+            .began
+            .map(|began| Duration::from_nanos(now.saturating_sub(began)));
+        Sighting {
+            entry: entry.clone(),
+            turn: self.name,
+            age: self.age(now).max(since_start.unwrap_or_default()),
+            wait: self
+                .awaited_call()
+                .map_or(Wait::Other, |(grain, method)| Wait::Call(grain, method)),
+        }
+    }
+
     /// Warns, once, that the turn has run for `period`.
     pub(super) fn log_as_slow(&self, entry: &GrainEntry, period: Duration) {
         if self.extras().is_logged_as_slow.replace(true) {
             return;
         }
-        // Each unanswered call holds a clone of the waiter.
-        let has_calls_out = self.extras().waiter.get().is_some_and(|w| !w.is_unique());
-        let waiting_for = match self.extras().latest_call.take().filter(|_| has_calls_out) {
+        let waiting_for = match self.awaited_call() {
             Some((grain, method)) => {
                 format!("calls that it made, the latest to {grain}.{}", method.name)
             }

@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 
 use super::arguments::Arguments;
 use crate::engine::{GrainEntry, Message, with_running};
-use crate::message::{self, Addressed, Caller, Headers, Method, Peer};
+use crate::message::{self, Addressed, AnyValue, Caller, Headers, Method, Peer};
 use crate::support::panicked;
 
 pub(crate) type Check = Box<dyn Fn(&CheckedCall<'_>) -> Result<()> + Send + Sync>;
@@ -20,7 +20,7 @@ pub struct CheckedCall<'a> {
     pub(crate) method: &'static Method,
     pub(crate) one_way: bool,
     pub(crate) headers: &'a Headers,
-    pub(crate) arguments: Arguments<'a>,
+    pub(crate) arguments: Option<&'a AnyValue>,
     pub(crate) source: Source<'a>,
 }
 
@@ -37,14 +37,14 @@ impl CheckedCall<'_> {
     /// Asks each of the node's checks, up to the first that refuses.
     #[inline(always)]
     pub(crate) fn run(&self) -> Result<()> {
-        let mut checks = self.entry.node().filters.checks.iter();
-        let verdict = catch_unwind(AssertUnwindSafe(|| {
-            checks.try_for_each(|check| check(self))
-        }));
-        match verdict.unwrap_or_else(|panic| Err(panicked(panic))) {
-            Err(error) => Err(error.with_outcome(Outcome::NotRun)),
-            Ok(()) => Ok(()),
+        for check in &self.entry.node().filters.checks {
+            match catch_unwind(AssertUnwindSafe(|| check(self))) {
+                Ok(Ok(())) => {}
+                Ok(Err(error)) => return Err(not_run(error)),
+                Err(panic) => return Err(not_run(panicked(panic))),
+            }
         }
+        Ok(())
     }
 
     /// The name of the interface.
@@ -85,12 +85,17 @@ impl CheckedCall<'_> {
     /// The argument with this name on the wire. It encodes them all, so it is slow beside a local
     /// call. It fails as `Codec` if there is no such argument, or if that is not a `T`.
     pub fn argument<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
-        self.arguments.one(self.entry, name)
+        self.erased_arguments().one(self.entry, name)
     }
 
     /// The arguments, as a struct with some or all of them for its fields.
     pub fn arguments<T: DeserializeOwned>(&self) -> Result<T> {
-        self.arguments.all(self.entry)
+        self.erased_arguments().all(self.entry)
+    }
+
+    fn erased_arguments(&self) -> Arguments<'_> {
+        self.arguments
+            .map_or(Arguments::Hidden, |it| Arguments::Of(self.method, it))
     }
 
     /// Whether it was made with [`send`](crate::Call::send).
@@ -99,8 +104,20 @@ impl CheckedCall<'_> {
     }
 
     /// Who made it.
-    #[inline]
+    #[inline(always)]
     pub fn caller(&self) -> Caller {
+        // The most common case, apart from the others so that a check's `match` folds it away.
+        if matches!(self.source, Source::Here)
+            && self.headers.caller().is_none()
+            && with_running(|it| it.is_none())
+        {
+            return Caller::Silo;
+        }
+        self.find_caller()
+    }
+
+    #[inline(never)]
+    fn find_caller(&self) -> Caller {
         match self.source {
             Source::Here => caller_here(self.entry, self.headers),
             Source::Message(message) => message.caller(),
@@ -128,6 +145,11 @@ impl CheckedCall<'_> {
     pub fn headers(&self) -> impl Iterator<Item = (&str, &str)> {
         self.headers.iter()
     }
+}
+
+#[cold]
+fn not_run(error: orleans_core::Error) -> orleans_core::Error {
+    error.with_outcome(Outcome::NotRun)
 }
 
 /// Who makes a call to `target` on this thread.

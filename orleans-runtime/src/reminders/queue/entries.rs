@@ -81,6 +81,15 @@ pub(super) struct Entries {
 }
 
 impl Entries {
+    /// How many have failed at their last try, and each with how often it has.
+    pub(super) fn failing(&self) -> (usize, impl Iterator<Item = (&ReminderRecord, u32)>) {
+        let failing = self
+            .all
+            .values()
+            .filter(|it| it.failures > 0)
+            .take(self.failing);
+        (self.failing, failing.map(|it| (&it.record, it.failures)))
+    }
     /// How many there are, with one for each grain that needs a refill.
     pub(super) fn len(&self) -> usize {
         self.all.len() + self.refills.len()

@@ -200,6 +200,10 @@ impl ReminderQueue {
     }
 
     /// If the tick is still wanted, it has failed, and is tried again later.
+    pub(super) fn failing(&self) -> (usize, impl Iterator<Item = (&ReminderRecord, u32)>) {
+        self.entries.failing()
+    }
+
     pub(super) fn tick_ended(&mut self, tick: &Tick, now: i64) {
         self.ticks -= 1;
         self.recent_ticks.remove(&(tick.began, tick.serial));

@@ -38,7 +38,7 @@ const MOST_TRIES: u32 = 10;
 /// How often a post is run again at once, for causes that may last, before it waits for the next look.
 const MOST_SETBACKS: u32 = 4;
 /// How many senders' posts may be held up in one inbox before the others' are too.
-const MOST_HELD: usize = 4096;
+pub(super) const MOST_HELD: usize = 4096;
 
 /// Delivers until no post can start. Gives whether that is because the last read found none.
 pub(super) async fn empty(node: &Arc<Node>, inbox: &Inbox) -> bool {

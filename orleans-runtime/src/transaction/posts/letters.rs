@@ -1,14 +1,17 @@
 //! Dead letters: posts that have failed for good, and wait for someone to decide.
 
+use std::collections::BTreeSet;
 use std::slice;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use orleans_core::store::{
     Commit, Inbox, NewPost, PostChange, PostQuery, PostRecord, PostUpdate, TakenPost, Verdict,
 };
 use orleans_core::{Error, ErrorKind, Result, key};
 use serde::{Deserialize, Serialize};
 
+use super::delivery::MOST_HELD;
 use super::requests::{explained, silo_entry};
 use super::stored::{HOOK, StoredCall};
 use super::{Posts, client_as_sender, inboxes};
@@ -17,7 +20,7 @@ use crate::call::reference::GrainRef;
 use crate::client::Client;
 use crate::cluster::Cluster;
 use crate::engine::{GrainEntry, Node};
-use crate::message::{AnyValue, Reply, Value};
+use crate::message::{AnyValue, Peer, Reply, Value, audit};
 use crate::reminders::wall_time;
 use crate::transaction::notices::Notices;
 use crate::transaction::{Transactions, cluster_of, silo_of, topics};
@@ -179,10 +182,7 @@ pub(super) async fn read(node: &Node, question: Letters) -> Result<Vec<DeadLette
         interface: question.interface.clone(),
         key: question.key.clone(),
         id: post.id,
-        method: match StoredCall::decode(&post.call) {
-            Ok(call) if call.method == HOOK => "on_topic".to_owned(),
-            call => call.map(|it| it.method).unwrap_or_default(),
-        },
+        method: describe(&post).0,
         error: post.error.unwrap_or_default(),
     };
     let page = prepared(node).await?.reads.submit(query).await?;
@@ -200,7 +200,13 @@ pub(super) async fn list(node: &Node, question: Inboxes) -> Result<Vec<String>> 
     Ok(page.iter().map(|inbox| inbox.key.to_string()).collect())
 }
 
-pub(super) async fn change(node: &Arc<Node>, change: Change) -> Result<bool> {
+pub(super) async fn change(node: &Arc<Node>, change: Change, asker: Option<&Peer>) -> Result<bool> {
+    let action = format!(
+        "{} dead letter {}",
+        if change.retry { "retry" } else { "discard" },
+        change.id
+    );
+    audit(asker, &action, &change.interface, &change.key);
     let (posts, inbox) = (
         prepared(node).await?,
         Inbox::new(change.interface, change.key),
@@ -219,23 +225,105 @@ pub(super) async fn change(node: &Arc<Node>, change: Change) -> Result<bool> {
     }
     let query = PostQuery::dead(inbox.clone(), change.id.saturating_sub(1), 1, PAGE_BYTES);
     let found = posts.reads.submit(query).await?.pop();
-    let call = found.filter(|it| it.id == change.id);
-    let call = call.and_then(|post| StoredCall::decode(&post.call).ok());
-    let Some(events) = call.filter(|it| it.method == HOOK && it.peer.is_none()) else {
+    let Some(events) = found
+        .filter(|it| it.id == change.id)
+        .as_ref()
+        .and_then(events_in)
+    else {
         return update(PostChange::Discard).await;
     };
+    pass_over(node, TakenPost::dead(inbox, change.id), &events, 1).await
+}
+
+/// Deletes a post of a topic's events, and has its subscription go on after the first `most` of them.
+async fn pass_over(
+    node: &Arc<Node>,
+    post: TakenPost,
+    events: &StoredCall,
+    most: usize,
+) -> Result<bool> {
     // In one commit, or its subscription could stay paused, or get the same events twice.
-    let (topic, call) = topics::passing_over(&inbox, &events.arguments)?;
+    let (topic, call) = topics::passing_over(&post.inbox, &events.arguments, most)?;
     let mut commit = Commit::new(Vec::new());
     let sender = client_as_sender(node.id);
     (commit.posts).push(NewPost::new(topic, sender, wall_time(), call.encode()?));
-    commit.taken.push(TakenPost::dead(inbox, change.id));
-    let verdict = (cluster_of(node).store().await?)
-        .commit(slice::from_ref(&commit))
-        .await
-        .remove(0)?;
+    commit.taken.push(post);
+    let store = cluster_of(node).store().await?;
+    let verdict = store.commit(slice::from_ref(&commit)).await.remove(0)?;
     let mut notices = Notices::default();
     inboxes::announce(node, &commit.posts, &mut notices);
     notices.send(node);
     Ok(verdict == Verdict::Applied(()))
+}
+
+/// Passes over the topics' events that wait for a grain, so that no subscription stays paused once the
+/// grain's posts are deleted.
+pub(crate) async fn pass_over_events(grain: &GrainEntry) -> Result<()> {
+    if grain
+        .home()
+        .is_none_or(|(_, of)| of.vtable.on_topic.is_none())
+    {
+        return Ok(());
+    }
+    let (node, inbox) = (
+        grain.node(),
+        Inbox::new(grain.interface().name, grain.key()),
+    );
+    let posts = prepared(node).await?;
+    let (mut waiting, mut after) = (PostQuery::waiting(inbox.clone(), PAGE, PAGE_BYTES), 0);
+    // A topic sends nothing but events, one post at a time, so one post of each sender tells.
+    while let page = posts.skipping_reads.submit(waiting.clone()).await?
+        && !page.is_empty()
+    {
+        for post in &page {
+            if let Some(events) = events_in(post) {
+                pass_over(
+                    node,
+                    TakenPost::waiting(inbox.clone(), post.id),
+                    &events,
+                    usize::MAX,
+                )
+                .await?;
+            }
+        }
+        let senders = BTreeSet::from_iter(page.iter().map(|post| post.sender));
+        if waiting.skipped_senders.len() + senders.len() > MOST_HELD {
+            break;
+        }
+        waiting.skipped_senders.extend(senders);
+    }
+    while let page = posts
+        .reads
+        .submit(PostQuery::dead(inbox.clone(), after, PAGE, PAGE_BYTES))
+        .await?
+        && let Some(last) = page.last()
+    {
+        after = last.id;
+        for post in &page {
+            if let Some(events) = events_in(post) {
+                pass_over(
+                    node,
+                    TakenPost::dead(inbox.clone(), post.id),
+                    &events,
+                    usize::MAX,
+                )
+                .await?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn events_in(post: &PostRecord) -> Option<StoredCall> {
+    StoredCall::decode(&post.call)
+        .ok()
+        .filter(|it| it.method == HOOK && it.peer.is_none())
+}
+
+/// The method that a stored post calls, and its arguments.
+pub(crate) fn describe(post: &PostRecord) -> (String, Bytes) {
+    match StoredCall::decode(&post.call) {
+        Ok(call) if call.method == HOOK => ("on_topic".to_owned(), Bytes::new()),
+        call => call.map(|it| (it.method, it.arguments)).unwrap_or_default(),
+    }
 }

@@ -29,6 +29,7 @@ use self::inboxes::Inboxes;
 pub(super) use self::inboxes::{announce, wake};
 pub(super) use self::letters::letters_of;
 pub use self::letters::{DeadLetter, change_letter, dead_inboxes, dead_letters};
+pub(crate) use self::letters::{describe, pass_over_events};
 pub use self::post::Post;
 pub(super) use self::stored::{HOOK, StoredCall};
 pub(crate) use self::writer::finish;

@@ -92,15 +92,18 @@ pub(crate) async fn store_posts<F: Future<Output = Result<()>>>(
     Ok(Verdicts::from_iter(verdicts.map(|it| it.err().map(Cause))).into_reply())
 }
 
-/// Answers a call to one of the other methods.
+/// Answers a call to one of the other methods, which `asker` has made.
 pub(crate) async fn answer(
     node: &Arc<Node>,
     method: &Method,
     arguments: AnyValue,
+    asker: Option<&Peer>,
 ) -> Result<Reply> {
     Ok(match method.name {
         "dead_letters" => letters::read(node, arguments.open()?).await?.into_reply(),
-        "change_letter" => letters::change(node, arguments.open()?).await?.into_reply(),
+        "change_letter" => letters::change(node, arguments.open()?, asker)
+            .await?
+            .into_reply(),
         _ => letters::list(node, arguments.open()?).await?.into_reply(),
     })
 }

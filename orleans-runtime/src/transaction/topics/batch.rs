@@ -129,12 +129,14 @@ impl Batch {
     }
 }
 
-/// The post that has `subscriber` pass over the first event of a batch.
+/// The post that has `subscriber` pass over the first events of a batch, up to `most`.
 pub(in crate::transaction) fn passing_over(
     subscriber: &Inbox,
     batch: &[u8],
+    most: usize,
 ) -> Result<(Inbox, StoredCall)> {
-    codec::decode::<Batch>(batch)?.acknowledgement(subscriber, 1)
+    let batch = codec::decode::<Batch>(batch)?;
+    batch.acknowledgement(subscriber, batch.events.events.len().min(most) as u64)
 }
 
 /// Queues the transaction that applies up to `most` events of the batch in `call`.
@@ -149,6 +151,7 @@ pub(in crate::transaction) fn deliver(
         kind: TurnKind::Topic,
         exclusive: true,
         generation: None,
+        replaces_instance: false,
         begin: Box::new(move |grain| {
             let applied = async move {
                 let applied = apply(&own, grain, batch, most).await;

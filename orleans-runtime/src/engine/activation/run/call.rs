@@ -28,6 +28,11 @@ impl LocalGrain<'_> {
     pub(super) fn depart(&self, envelope: Envelope) -> Envelope {
         if envelope.0.admission != Admission::Uncounted {
             self.entry.count_out();
+            if let Some((time, calls)) = envelope.headers().arrival() {
+                self.grain_type
+                    .mailbox_times
+                    .count(self.silo.clock.exact().saturating_sub(time), calls);
+            }
         }
         envelope
     }

@@ -52,6 +52,11 @@ impl Run<'_> {
     pub(super) fn activate(&mut self) -> Step {
         let (entry, silo) = (self.grain.entry, self.grain.silo);
         self.backlog.unstart();
+        if (self.backlog.oldest())
+            .is_some_and(|it| matches!(&it.body, Body::Job(job) if job.replaces_instance))
+        {
+            return Step::Admit;
+        }
         if let Some(at) = self.backlog.retry_at() {
             // They have had until the drain deadline.
             if silo.phase() >= Phase::Deactivating {
@@ -144,8 +149,10 @@ impl Run<'_> {
 
     /// Fails the calls that wait for an instance. One-way calls that are kept get another activation.
     fn refuse_waiting(&mut self, error: &Error, keeps_sends: bool) {
-        let may_stay = |message: &Envelope| {
-            keeps_sends && message.request().is_some_and(|request| request.one_way)
+        let may_stay = |message: &Envelope| match &message.0.body {
+            Body::Request(request) => keeps_sends && request.one_way,
+            Body::Job(job) => job.replaces_instance,
+            _ => false,
         };
         for call in self.backlog.take_unless(may_stay) {
             self.refuse(call, error.clone());

@@ -16,6 +16,7 @@ mod slow_turns;
 
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use orleans_core::ErrorKind;
 use orleans_core::queue::{Callee, Exit, Mail, MessageList, Notified};
@@ -357,6 +358,16 @@ impl Run<'_> {
                 envelope.0.body = Body::Job(job);
                 envelope.reply(Reply::Done);
                 self.begin_deactivation(entry.lifecycle.reason_for_collection());
+            }
+            Body::Job(job) if job.replaces_instance => {
+                self.drop_instance();
+                // To a handoff or a shutdown, it is an activation like any other.
+                self.grain.silo.activations.fetch_add(1, Relaxed);
+                entry.lifecycle.begin();
+                self.begin(
+                    TurnInfo::new(envelope, (job.name, job.kind), true, Purpose::Replace),
+                    job.begin,
+                );
             }
             Body::Job(job) if job.is_for(entry) => {
                 let purpose = job

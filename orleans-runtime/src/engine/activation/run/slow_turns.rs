@@ -1,4 +1,4 @@
-//! What an activation does about turns that run for long: it logs them, and enforces `turn_limit`.
+//! What an activation does about turns that run for long: it logs and reports them, and cuts them short.
 
 use std::time::Duration;
 
@@ -19,7 +19,18 @@ impl Run<'_> {
                 turn.log_as_slow(entry, silo.config.slow_turn);
             }
         }
-        if let Some(limit) = self.grain.grain_type.options.turn_limit {
+        silo.survey.answer(
+            entry,
+            self.turns
+                .unfinished()
+                .map(|turn| turn.sighting(entry, now)),
+        );
+        if entry.lifecycle.is_to_be_cut_short() {
+            self.end_instance(&Error::not_run(
+                ErrorKind::Unavailable,
+                "cut short by an operator",
+            ));
+        } else if let Some(limit) = self.grain.grain_type.options.turn_limit {
             self.enforce(limit, now);
         }
     }
