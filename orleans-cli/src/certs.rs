@@ -16,7 +16,7 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, DnsName};
 use serde::Serialize;
 
-use crate::failure::{Failure, Result};
+use crate::failure::{Failure, Result, at};
 use crate::terminal::{self, escaped, to_json};
 
 const AUTHORITY: &str = "Orleans cluster authority";
@@ -32,6 +32,9 @@ pub(crate) struct Options {
     /// The DNS name in a client's certificate, which filters see. It may be repeated
     #[arg(long, value_name = "NAME", default_value = "client", value_parser = client_name)]
     client: Vec<String>,
+    /// The DNS name in an operator's certificate, which may also read, evict and purge any grain. It may be repeated
+    #[arg(long, value_name = "NAME", value_parser = client_name)]
+    operator: Vec<String>,
     /// For how long the silos' and clients' certificates hold
     #[arg(long, value_name = "N", default_value_t = 730, value_parser = value_parser!(u32).range(1..=3650))]
     days: u32,
@@ -44,22 +47,35 @@ struct Files {
 }
 
 pub(crate) fn run(options: Options, json: bool) -> Result {
+    if let Some(name) = options
+        .operator
+        .iter()
+        .find(|it| options.client.contains(it))
+    {
+        return Err(Failure::usage(format!(
+            "`{name}` can't be both a client and an operator"
+        )));
+    }
     let folder = &options.out;
     fs::create_dir_all(folder).map_err(at(folder))?;
     let mut files = Files::default();
     let issuer = authority(folder, &mut files)?;
 
-    let silo = ("silo", Tls::SILO_NAME, vec![ServerAuth, ClientAuth]);
-    let clients = options
-        .client
-        .iter()
-        .map(|name| (&**name, &**name, vec![ClientAuth]));
-    for (stem, name, usages) in [silo].into_iter().chain(clients) {
+    let silo = ("silo", vec![Tls::SILO_NAME], vec![ServerAuth, ClientAuth]);
+    let clients = (options.client.iter()).map(|name| (&**name, vec![&**name], vec![ClientAuth]));
+    let operators = (options.operator.iter())
+        .map(|name| (&**name, vec![&**name, Tls::OPERATOR_NAME], vec![ClientAuth]));
+    for (stem, names, usages) in [silo].into_iter().chain(clients).chain(operators) {
         let pair = Pair::in_folder(folder, stem);
         if !pair.keep(&mut files)? {
             let key = KeyPair::generate()?;
-            let certificate = holder(name, usages, options.days)?.signed_by(&key, &issuer)?;
+            let certificate = holder(&names, usages, options.days)?.signed_by(&key, &issuer)?;
             pair.write(&certificate.pem(), &key, &mut files)?;
+        } else if names.contains(&Tls::OPERATOR_NAME) && !pair.is_an_operators() {
+            let path = pair.certificate.display();
+            return Err(Failure::usage(format!(
+                "{path} is there, and is not an operator's"
+            )));
         }
     }
     Ok(terminal::print(if json {
@@ -104,11 +120,12 @@ fn holds(bytes: &[u8], part: &[u8]) -> bool {
 }
 
 fn holder(
-    name: &str,
+    names: &[&str],
     usages: Vec<ExtendedKeyUsagePurpose>,
     days: u32,
 ) -> Result<CertificateParams> {
-    let mut params = params(name, days, CertificateParams::new([name.to_owned()])?);
+    let all = Vec::from_iter(names.iter().map(|&name| name.to_owned()));
+    let mut params = params(names[0], days, CertificateParams::new(all)?);
     params.is_ca = IsCa::ExplicitNoCa;
     params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
     params.extended_key_usages = usages;
@@ -128,7 +145,7 @@ fn params(name: &str, days: u32, mut params: CertificateParams) -> CertificatePa
 fn client_name(name: &str) -> Result<String, &'static str> {
     let name = name.to_ascii_lowercase();
     match &*name {
-        "ca" | "silo" | Tls::SILO_NAME => Err("that name is taken"),
+        "ca" | "silo" | Tls::SILO_NAME | Tls::OPERATOR_NAME => Err("that name is taken"),
         _ if DnsName::try_from(&*name).is_err() => Err("it must be a DNS name, like billing.app"),
         _ => Ok(name),
     }
@@ -171,6 +188,11 @@ impl Pair {
         Ok(())
     }
 
+    fn is_an_operators(&self) -> bool {
+        CertificateDer::from_pem_file(&self.certificate)
+            .is_ok_and(|der| holds(&der, Tls::OPERATOR_NAME.as_bytes()))
+    }
+
     fn names(&self) -> [String; 2] {
         [&self.certificate, &self.key].map(|path| path.display().to_string())
     }
@@ -182,10 +204,6 @@ fn create(path: &Path, text: &str, #[cfg_attr(not(unix), allow(unused))] mode: u
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, mode);
     let file = options.write(true).create_new(true).open(path);
     (file.and_then(|mut file| file.write_all(text.as_bytes()))).map_err(at(path))
-}
-
-fn at(path: &Path) -> impl FnOnce(io::Error) -> Failure {
-    move |error| io::Error::new(error.kind(), format!("{}: {error}", path.display())).into()
 }
 
 impl Files {
@@ -201,10 +219,16 @@ impl Files {
             String::new(),
             format!("For each silo:  {}", flags("silo")),
             format!("For a client:   {}", flags(&options.client[0])),
-            "Keep ca.key off the silos: whoever has it can join the cluster.".to_owned(),
         ];
+        let operator = options
+            .operator
+            .first()
+            .map(|name| format!("For an operator: {}", flags(name)));
+        let warning = "Keep ca.key off the silos: whoever has it can join the cluster.".to_owned();
         kept.chain(written)
             .chain(advice)
+            .chain(operator)
+            .chain([warning])
             .map(|line| escaped(&line))
             .collect()
     }

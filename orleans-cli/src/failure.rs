@@ -1,6 +1,7 @@
 //! Why a command failed, and how that is told.
 
 use std::io::{self, Write};
+use std::path::Path;
 use std::process::ExitCode;
 
 use orleans_core::Error;
@@ -114,4 +115,9 @@ impl From<io::Error> for Failure {
     fn from(error: io::Error) -> Self {
         Self::Io(error)
     }
+}
+
+/// Names the file in its error.
+pub(crate) fn at(path: &Path) -> impl FnOnce(io::Error) -> Failure {
+    move |error| io::Error::new(error.kind(), format!("{}: {error}", path.display())).into()
 }

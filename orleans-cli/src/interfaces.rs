@@ -1,16 +1,20 @@
 //! `orleans interfaces`, and finding an interface or a method by its name.
 
 use std::io::{self, Write};
+use std::time::Duration;
 
 use clap::Args;
 use futures::future::join_all;
-use orleans_runtime::__private::inspect::{self, InterfaceInfo, MethodInfo};
+use orleans_runtime::__private::inspect::{self, InterfaceInfo, KeyForm, MethodInfo};
 use orleans_runtime::Client;
 use serde_json::{Value, json};
 
 use crate::cluster::{self, Connection};
 use crate::failure::{Failure, Result};
 use crate::terminal::{self, escaped, to_json};
+
+/// How long a silo has to say what it hosts.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(Args)]
 pub(crate) struct Options {
@@ -96,6 +100,38 @@ pub(crate) async fn of_cluster(
     }
     InterfaceInfo::keep_newest(&mut all);
     Ok(all)
+}
+
+/// One grain, as a person names it.
+#[derive(Args)]
+pub(crate) struct Grain {
+    /// The interface's name
+    pub(crate) interface: String,
+    /// The grain's key. A tuple's parts have `/` between them
+    #[arg(allow_hyphen_values = true)]
+    pub(crate) key: String,
+}
+
+impl Grain {
+    /// A client of its cluster, and the text form of its key.
+    pub(crate) async fn reach(&self, connection: &Connection) -> Result<(Client, String)> {
+        let (client, form) = key_form(connection, &self.interface).await?;
+        Ok((client, form.text(&self.key)))
+    }
+}
+
+/// A client of the cluster, and what the keys of `interface` are like there.
+pub(crate) async fn key_form(
+    connection: &Connection,
+    interface: &str,
+) -> Result<(Client, KeyForm)> {
+    let client = connection.open_for_calls().await?;
+    let (all, failure) = inspect::cluster_interfaces(&client, PATIENCE).await?;
+    match (find(&all, interface), failure) {
+        (Ok(found), _) => Ok((client, found.key_form)),
+        (Err(_), Some(failure)) => Err(failure.into()),
+        (Err(unknown), None) => Err(unknown),
+    }
 }
 
 pub(crate) fn find<'a>(all: &'a [InterfaceInfo], name: &str) -> Result<&'a InterfaceInfo> {

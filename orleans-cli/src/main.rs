@@ -3,15 +3,22 @@
 mod call;
 mod certs;
 mod cluster;
+mod dashboard;
 mod failure;
+mod frame;
 mod gateway;
+mod grains;
 mod headers;
 mod interfaces;
 mod letters;
+mod mending;
 mod serving;
+mod state;
 mod status;
 mod terminal;
 mod top;
+mod transfer;
+mod turns;
 mod value;
 
 use std::process::ExitCode;
@@ -47,11 +54,27 @@ enum Command {
     Interfaces(interfaces::Options),
     /// Show the busiest methods and the deepest mailboxes, live
     Top(top::Options),
+    /// Serve a web page that shows the cluster, live
+    Dashboard(dashboard::Options),
+    /// List the turns that are running, oldest first, with what each waits for
+    Turns,
+    /// List the keys of an interface's grains that are stored or active
+    Grains(grains::Options),
+    /// Show what the store has of a grain, without running its code
+    State(state::Options),
+    /// Deactivate a grain
+    Evict(mending::Evict),
+    /// Deactivate a grain, and delete all that is stored of it
+    Purge(mending::Purge),
+    /// Write one snapshot of all a cluster's data
+    Export(transfer::Export),
+    /// Store an export in an empty cluster
+    Import(transfer::Import),
     /// List the posts that have failed for good, or retry or discard one
     Letters(letters::Options),
     /// Serve the grains over HTTP, in JSON
     Gateway(gateway::Options),
-    /// Make a certificate authority, and certificates for silos and clients
+    /// Make a certificate authority, and certificates for silos, clients and operators
     Certs(certs::Options),
 }
 
@@ -74,6 +97,14 @@ async fn run(cli: Cli) -> ExitCode {
         Command::Status => status::run(connection, json).await,
         Command::Interfaces(options) => interfaces::run(options, connection, json).await,
         Command::Top(options) => top::run(options, connection, json).await,
+        Command::Dashboard(options) => dashboard::run(options, connection, json).await,
+        Command::Turns => turns::run(connection, json).await,
+        Command::Grains(options) => grains::run(options, connection, json).await,
+        Command::State(options) => state::run(options, connection, json).await,
+        Command::Evict(options) => mending::evict(options, connection, json).await,
+        Command::Purge(options) => mending::purge(options, connection, json).await,
+        Command::Export(options) => transfer::export(options, json).await,
+        Command::Import(options) => transfer::import(options, json).await,
         Command::Letters(options) => letters::run(options, connection, json).await,
         Command::Gateway(options) => gateway::run(options, connection, json).await,
         Command::Certs(options) => certs::run(options, json),

@@ -62,6 +62,15 @@ impl KeyForm {
             _ => typed.to_owned(),
         }
     }
+
+    /// The reverse of [`text`](Self::text).
+    pub fn typed(self, text: &str) -> String {
+        match self {
+            Self::Unit => "()".to_owned(),
+            Self::String => orleans_core::key::parse(text).unwrap_or_else(|_| text.to_owned()),
+            Self::Other => text.to_owned(),
+        }
+    }
 }
 
 /// A method.

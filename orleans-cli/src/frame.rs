@@ -1,4 +1,4 @@
-//! One screen of `orleans top`: what the cluster did between two samples.
+//! What the cluster did between two samples: one screen of `orleans top`, or one point of the dashboard.
 
 use std::cmp::Reverse;
 use std::time::Duration;
@@ -12,15 +12,31 @@ use crate::terminal::{escaped, table};
 
 /// The width to which a grain's name is cut, so that its depth stays on the screen.
 const GRAIN_COLUMNS: usize = 60;
+/// A turn that has run for this long is shown before all else.
+pub(crate) const STUCK: Duration = Duration::from_secs(5);
 
 #[derive(Default, Serialize)]
-pub(super) struct Frame {
+pub(crate) struct Frame {
     silos: usize,
     activations: u64,
     waiting: u64,
+    running: u64,
     methods: Vec<Rates>,
     mailboxes: Vec<Mailbox>,
     unreachable: Vec<String>,
+    #[serde(skip)]
+    totals: Totals,
+}
+
+/// Of the whole cluster.
+#[derive(Clone, Copy, Default, Serialize)]
+pub(crate) struct Totals {
+    calls_per_s: f64,
+    errors_per_s: f64,
+    mean_seconds: Option<f64>,
+    work_items_per_s: f64,
+    lock_contentions_per_s: f64,
+    resident_bytes: u64,
 }
 
 #[derive(Default, Serialize)]
@@ -33,6 +49,10 @@ struct Rates {
     mean_seconds: Option<f64>,
     /// Since the silos began to count.
     calls: u64,
+    errors: u64,
+    running: u64,
+    /// The age of the oldest running turn.
+    oldest_seconds: f64,
     #[serde(skip)]
     turns: u64,
     #[serde(skip)]
@@ -40,7 +60,7 @@ struct Rates {
 }
 
 impl Frame {
-    pub(super) fn add(&mut self, before: Option<&Activity>, now: &Activity) {
+    pub(crate) fn add(&mut self, before: Option<&Activity>, now: &Activity) {
         self.silos += 1;
         self.activations = self.activations.saturating_add(now.activations);
         self.waiting = self.waiting.saturating_add(now.waiting);
@@ -49,38 +69,55 @@ impl Frame {
         let before = before.filter(|it| it.uptime < now.uptime).unwrap_or(now);
         let seconds = (now.uptime - before.uptime).as_secs_f64().max(1e-9);
         for (then, now) in before.methods.iter().zip(&now.methods) {
+            self.running = self.running.saturating_add(now.running);
             self.rates_of(now).add(then, now, seconds);
+        }
+        let (totals, rate) = (&mut self.totals, |now: u64, then| {
+            now.saturating_sub(then) as f64 / seconds
+        });
+        totals.work_items_per_s += rate(now.work_items, before.work_items);
+        totals.lock_contentions_per_s += rate(now.lock_contentions, before.lock_contentions);
+        totals.resident_bytes = totals.resident_bytes.saturating_add(now.resident_bytes);
+    }
+
+    pub(crate) fn totals(&self) -> Totals {
+        let sum = |of: fn(&Rates) -> f64| self.methods.iter().fold(0.0, |sum, it| sum + of(it));
+        let turns = sum(|it| it.turns as f64);
+        Totals {
+            calls_per_s: sum(|it| it.calls_per_s),
+            errors_per_s: sum(|it| it.errors_per_s),
+            mean_seconds: (turns > 0.0).then(|| sum(|it| it.busy.as_secs_f64()) / turns),
+            ..self.totals
         }
     }
 
-    pub(super) fn miss(&mut self, silo: &str, error: &Error) {
+    pub(crate) fn miss(&mut self, silo: &str, error: &Error) {
         self.unreachable.push(format!("{silo}: {error}"));
     }
 
-    /// Puts the busiest and the deepest first.
-    pub(super) fn rank(&mut self) {
+    /// Puts the stuck, the busiest and the deepest first.
+    pub(crate) fn rank(&mut self) {
+        let is_stuck = |it: &Rates| it.oldest_seconds >= STUCK.as_secs_f64();
         (self.methods).sort_by(|a, b| {
-            b.calls_per_s
-                .total_cmp(&a.calls_per_s)
+            (is_stuck(b).cmp(&is_stuck(a)))
+                .then(b.calls_per_s.total_cmp(&a.calls_per_s))
                 .then(b.calls.cmp(&a.calls))
         });
         self.mailboxes.sort_by_key(|mailbox| Reverse(mailbox.depth));
     }
 
     /// About `rows` lines at most.
-    pub(super) fn lines(&self, rows: usize) -> Vec<String> {
+    pub(crate) fn lines(&self, rows: usize) -> Vec<String> {
         let Self {
             silos,
             activations,
             waiting,
+            running,
             ..
         } = self;
-        let rate = self
-            .methods
-            .iter()
-            .fold(0.0, |sum, it| sum + it.calls_per_s);
+        let rate = self.totals().calls_per_s;
         let mut lines = vec![format!(
-            "silos: {silos}   activations: {activations}   calls/s: {rate:.0}   waiting: {waiting}"
+            "silos: {silos}   activations: {activations}   calls/s: {rate:.0}   waiting: {waiting}   running: {running}"
         )];
         lines.extend((self.unreachable.iter()).map(|why| escaped(&format!("unreachable: {why}"))));
 
@@ -89,7 +126,9 @@ impl Frame {
             (self.mailboxes.len()).min(room - self.methods.len().min(room.div_ceil(2)));
         let methods = self.methods.iter().take(room - for_mailboxes);
         lines.push(String::new());
-        let header = ["METHOD", "CALLS/S", "ERRORS/S", "MEAN", "CALLS"];
+        let header = [
+            "METHOD", "CALLS/S", "ERRORS/S", "MEAN", "CALLS", "RUNNING", "OLDEST",
+        ];
         lines.extend(table(header, 1, methods.map(Rates::cells)));
 
         let mailboxes = self.mailboxes.iter().take(for_mailboxes).map(|it| {
@@ -123,6 +162,9 @@ impl Rates {
         self.calls_per_s += now.calls.saturating_sub(then.calls) as f64 / seconds;
         self.errors_per_s += now.errors.saturating_sub(then.errors) as f64 / seconds;
         self.calls = self.calls.saturating_add(now.calls);
+        self.errors = self.errors.saturating_add(now.errors);
+        self.running = self.running.saturating_add(now.running);
+        self.oldest_seconds = self.oldest_seconds.max(now.oldest.as_secs_f64());
         self.turns = self
             .turns
             .saturating_add(now.turns.saturating_sub(then.turns));
@@ -130,7 +172,7 @@ impl Rates {
         self.mean_seconds = (self.turns > 0).then(|| self.busy.as_secs_f64() / self.turns as f64);
     }
 
-    fn cells(&self) -> [String; 5] {
+    fn cells(&self) -> [String; 7] {
         let mean = self
             .mean_seconds
             .and_then(|it| Duration::try_from_secs_f64(it).ok());
@@ -140,6 +182,11 @@ impl Rates {
             format!("{:.1}", self.errors_per_s),
             mean.map_or("-".to_owned(), |mean| format!("{mean:.1?}")),
             self.calls.to_string(),
+            self.running.to_string(),
+            match self.running {
+                0 => "-".to_owned(),
+                _ => format!("{:.1}s", self.oldest_seconds),
+            },
         ]
     }
 }

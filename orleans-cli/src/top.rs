@@ -1,7 +1,5 @@
 //! `orleans top`.
 
-mod frame;
-
 use std::collections::HashMap;
 use std::io::{self, Write};
 use std::num::NonZero;
@@ -15,9 +13,9 @@ use orleans_runtime::__private::inspect::{self, Activity, Member};
 use orleans_runtime::Client;
 use tokio::time::{MissedTickBehavior, timeout};
 
-use self::frame::Frame;
 use crate::cluster::{self, Connection};
 use crate::failure::Result;
+use crate::frame::Frame;
 use crate::terminal::{self, to_json};
 
 /// How long one silo may hold up a frame.
