@@ -48,11 +48,10 @@ const FORGET: &str = fenced!(", $8::bigint[]", ", version", "done AS (
     SELECT (interface, key, name) IN (SELECT * FROM done) FROM input ORDER BY n");
 
 /// Each picks some of a grain's rows. The first two tables are in every database.
-const PURGES: [(&str, &str); 5] = [
+const PURGES: [(&str, &str); 4] = [
     ("states", ""),
     ("reminders", ""),
     ("items", ""),
-    ("posts", "AND state <> 1 AND state IN (0, 2)"),
     ("posts", "AND state = 1"),
 ];
 

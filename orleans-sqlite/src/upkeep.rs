@@ -39,11 +39,10 @@ const FORGET: &str = "DELETE FROM orleans_states
     WHERE cluster = ?1 AND interface = ?2 AND key = ?3 AND name = ?4 AND version = ?5 AND value IS NULL";
 
 /// Each picks some of a grain's rows. The first two tables are in every database.
-const PURGES: [(&str, &str, &str); 5] = [
+const PURGES: [(&str, &str, &str); 4] = [
     ("states", "rowid", ""),
     ("reminders", "name", ""),
     ("items", "rowid", ""),
-    ("posts", "id", "AND state <> 1 AND state IN (0, 2)"),
     ("posts", "id", "AND state = 1"),
 ];
 

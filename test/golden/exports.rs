@@ -66,6 +66,7 @@ use orleans::call as _;
 use orleans::host as _;
 use orleans::host_with as _;
 use orleans::interface as _;
+use orleans::operator as _;
 use orleans::prelude::CallError as _;
 use orleans::prelude::Client as _;
 use orleans::prelude::Context as _;

@@ -1,11 +1,16 @@
 //! Tests of Orleans for Rust across crates and processes.
 
+#[cfg(unix)]
+pub mod chromium;
+pub mod customers;
 pub mod hosted;
 pub mod http;
 pub mod promised;
 pub mod warehouse;
 
 use std::time::Duration;
+
+use orleans::{Silo, Standing};
 
 /// Panics if `future` takes over a minute.
 pub async fn patiently<T>(future: impl Future<Output = T>) -> T {
@@ -19,6 +24,22 @@ pub async fn until(mut condition: impl AsyncFnMut() -> bool) {
         while !condition().await {
             tokio::time::sleep(Duration::from_millis(5)).await;
         }
+    })
+    .await;
+}
+
+/// Waits until `silos` agree on who owns each shard of `interface`, and no shard has moved for a while.
+pub async fn settle(silos: &[&Silo], interface: &str) {
+    let view = |silo: &Silo| {
+        let cluster = silo.cluster().expect("it is in a cluster");
+        let shares = Vec::from_iter(cluster.members().iter().map(|it| it.shards(interface)));
+        let is_whole = (shares.len(), shares.iter().sum()) == (silos.len(), cluster.shards());
+        (is_whole && cluster.standing() == Standing::Ready).then_some(shares)
+    };
+    until(async || {
+        let before = view(silos[0]);
+        tokio::time::sleep(Duration::from_millis(1200)).await;
+        before.is_some() && silos.iter().all(|silo| view(silo) == before)
     })
     .await;
 }

@@ -7,11 +7,11 @@ use tempfile::TempDir;
 
 use crate::{against, complaint, orleans, output, shop};
 
-fn certs(folder: &Path, more: &[&str]) -> tokio::process::Command {
+pub fn certs(folder: &Path, more: &[&str]) -> tokio::process::Command {
     orleans(&[&["certs", "--out", folder.to_str().unwrap()], more].concat())
 }
 
-fn files(folder: &Path, name: &str) -> [String; 3] {
+pub fn files(folder: &Path, name: &str) -> [String; 3] {
     let names = [
         "ca.pem".to_owned(),
         format!("{name}.pem"),
@@ -20,7 +20,7 @@ fn files(folder: &Path, name: &str) -> [String; 3] {
     names.map(|name| folder.join(name).display().to_string())
 }
 
-fn tls(folder: &Path, name: &str) -> Tls {
+pub fn tls(folder: &Path, name: &str) -> Tls {
     let [ca, certificate, key] = files(folder, name);
     Tls::from_pem_files(ca, certificate, key).unwrap()
 }

@@ -2,13 +2,13 @@
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
-use std::time::Duration;
 
 use orleans::prelude::*;
 use orleans::{DeadLetter, Durable};
+use orleans_tests::until;
 
 use crate::shop::HOSTILE;
-use crate::{against, assert_plain, complaint, json, output, patiently};
+use crate::{against, assert_plain, complaint, json, output};
 
 #[orleans::interface(name = "till", key = String)]
 trait Till {
@@ -43,15 +43,6 @@ impl Till for TillGrain {
     async fn open(&self) {
         self.1.store(true, SeqCst);
     }
-}
-
-async fn until(mut is_done: impl AsyncFnMut() -> bool) {
-    patiently(async {
-        while !is_done().await {
-            tokio::time::sleep(Duration::from_millis(10)).await;
-        }
-    })
-    .await;
 }
 
 /// A silo whose till `a` has two dead letters, which it gives, and another till one.

@@ -3,11 +3,15 @@
 mod call;
 mod certs;
 mod cluster;
+#[cfg(unix)]
+mod dashboard;
+mod data;
 mod filters;
 #[cfg(unix)]
 mod gateway;
 mod letters;
 mod looking;
+mod operators;
 mod promised;
 mod shop;
 

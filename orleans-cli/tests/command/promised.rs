@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use orleans::Silo;
 use orleans::store::MemoryStore;
+use orleans_tests::customers;
 use orleans_tests::promised::{assert_promised, command_line, fields};
 use tempfile::TempDir;
 
@@ -48,5 +49,20 @@ async fn no_json_field_goes_away() {
     let printed = output(against(&silo, &["letters", "till", "a", "--json"])).await;
     let printed = serde_json::from_str(printed.lines().next().unwrap()).unwrap();
     found.extend(fields("letters", &printed, &[]));
+    let silo = crate::data::silo("memory:").await;
+    customers::fill(&silo.client(), "a").await.unwrap();
+    let _stuck = customers::jam(&silo.client(), &["b", "c"]).await;
+    for command in [
+        "grains customer",
+        "state customer a",
+        "turns",
+        "evict customer a",
+        "purge customer a --yes",
+    ] {
+        let words = Vec::from_iter(command.split(' ').chain(["--json"]));
+        let printed = output(against(&silo, &words)).await;
+        let printed = serde_json::from_str(printed.lines().next().unwrap()).unwrap();
+        found.extend(fields(words[0], &printed, &["value"]));
+    }
     assert_promised("JSON of orleans", found);
 }

@@ -41,8 +41,8 @@ pub trait Upkeep: Send + Sync {
     #[doc(hidden)]
     async fn forget_states(&self, rows: &[ErasedRow]) -> Result<Vec<bool>>;
 
-    /// Deletes up to [`PURGED_ROWS`] of a grain's rows in each table, and gives their number. No write
-    /// of the grain may be on its way.
+    /// Deletes up to [`PURGED_ROWS`] of a grain's rows in each table, and gives their number. Of its
+    /// posts it deletes only the delayed ones. No write of the grain may be on its way.
     #[doc(hidden)]
     async fn purge(&self, grain: &Inbox, fence: Fence) -> Result<Verdict<usize>>;
 

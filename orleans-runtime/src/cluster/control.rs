@@ -76,7 +76,7 @@ impl ClusterLink for Cluster {
                 let told = leave.run_until_cancelled(tell(self, &mut control, question, changes));
                 told.await.unwrap_or(Ok(()))
             }
-            Ask::Relay { silo } => relay(self, control, &silo).await,
+            Ask::Relay { silo } => relay(self, control, &silo, peer).await,
             Ask::Waits(question) if peer.is_silo() => {
                 let told = answer_waits(&silo.deadlocks, &mut control, question);
                 leave.run_until_cancelled(told).await.unwrap_or(Ok(()))
@@ -141,15 +141,17 @@ async fn tell(
 }
 
 /// Only a member's port is ever dialled, and the two ends shake hands, TLS and all, with each other.
-async fn relay(cluster: &Cluster, mut control: Control, silo: &str) -> Result<()> {
+async fn relay(cluster: &Cluster, mut control: Control, silo: &str, asker: &Peer) -> Result<()> {
     let view = cluster.view.borrow().clone();
     let address = match view.map.silos.iter().find(|member| member.id == silo) {
         Some(_) if silo == view.silo => cluster.own_address.map(|own| own.to_string()),
         member => member.and_then(|member| member.address.clone()),
     };
     let patience: Duration = cluster.config.limits.connect_timeout;
+
+    let is_stranger = asker.certificate.is_none() && !asker.is_operator();
     let far_end = match address {
-        Some(address) => Address::from(address).dial(patience).await,
+        Some(address) => Address::from(address).dial(is_stranger, patience).await,
         None => Err(Error::not_run(
             ErrorKind::Unavailable,
             "no such member listens",

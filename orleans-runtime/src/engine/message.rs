@@ -146,6 +146,12 @@ pub(crate) enum Body {
     Reply(Reply),
 }
 
+impl Body {
+    pub(crate) fn replaces_instance(&self) -> bool {
+        matches!(self, Self::Job(job) if job.replaces_instance)
+    }
+}
+
 /// Whether a message counts against its mailbox's bound.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) enum Admission {

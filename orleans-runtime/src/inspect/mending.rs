@@ -156,7 +156,7 @@ async fn delete_rows(grain: &Arc<GrainEntry>) -> Result<u64> {
         return Err(ShardAccess::moved());
     }
     let mut rows = reminders::cancel_all(grain, &store, fence).await?;
-    posts::pass_over_events(grain).await?;
+
     let inbox = Inbox::new(grain.interface().name, grain.key());
     loop {
         let mut in_doubt = DropShard(Some((cluster, of, fence)));
@@ -171,9 +171,14 @@ async fn delete_rows(grain: &Arc<GrainEntry>) -> Result<u64> {
         };
         rows += deleted;
         if deleted < PURGED_ROWS {
-            return Ok(rows as u64);
+            break;
         }
     }
+    // Last, since a delayed post may have come due meanwhile.
+    if upkeep.has_commits().await? {
+        rows += posts::purge_inbox(grain.node(), &inbox).await?;
+    }
+    Ok(rows as u64)
 }
 
 /// A purge that has had no answer may yet delete what the grain writes next. Dropping this shuts it out.

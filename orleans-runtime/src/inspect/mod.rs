@@ -268,7 +268,15 @@ mod tests {
                 "post",
                 "dead_letters",
                 "change_letter",
-                "dead_inboxes"
+                "dead_inboxes",
+                "active_keys",
+                "stored_keys",
+                "state",
+                "entries",
+                "turns",
+                "backlog",
+                "evict",
+                "purge"
             ]
         );
         assert_kept_by::<Status>("status");

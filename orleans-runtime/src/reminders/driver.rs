@@ -121,6 +121,10 @@ impl Delivery {
         let Some(remind) = self.entry.home().map(|(_, of)| of.vtable.remind) else {
             return Ok(());
         };
+        // Otherwise it could activate a grain that has just been purged.
+        if !self.is_current() {
+            return Ok(());
+        }
         let this = self.clone();
         let job = Job {
             name: "on_reminder",

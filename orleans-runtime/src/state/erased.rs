@@ -116,7 +116,9 @@ async fn sweep(node: &Arc<Node>, silo: &SiloState, of: &GrainType) -> Result<()>
                 version: *version,
             };
             States::of(silo)
-                .forget(row, || !entry.lifecycle.is_active())
+                .forget(row, || {
+                    !entry.lifecycle.is_active() && entry.mailbox.is_idle()
+                })
                 .await
         });
         // A row that stays is for the next sweep.

@@ -15,11 +15,12 @@ pub struct Address(Box<str>);
 
 impl Address {
     /// Opens a connection, with no TLS or handshake yet.
-    pub(crate) async fn dial(&self, patience: Duration) -> Result<RawSocket> {
+    /// It is for a peer that may be [a stranger](socket::STRANGER).
+    pub(crate) async fn dial(&self, is_stranger: bool, patience: Duration) -> Result<RawSocket> {
         let connect = async {
             let mut failure = io::ErrorKind::AddrNotAvailable.into();
             for addr in tokio::net::lookup_host(&*self.0).await? {
-                match socket::connect(addr).await {
+                match socket::connect(addr, is_stranger).await {
                     Ok(socket) => return Ok(socket),
                     Err(error) => failure = error,
                 }

@@ -103,7 +103,7 @@ impl Endpoint {
     }
 
     async fn connect_to(&self, addr: SocketAddr) -> Result<Connected> {
-        let socket = socket::connect(addr).await.map_err(broken)?;
+        let socket = socket::connect(addr, false).await.map_err(broken)?;
         self.greet(socket, addr).await
     }
 
@@ -192,7 +192,7 @@ impl Endpoint {
                 .names
                 .iter()
                 .any(|name| name.eq_ignore_ascii_case(Tls::OPERATOR_NAME)),
-            None => self.is_local,
+            None => self.is_local && addr.ip().to_canonical() != super::socket::STRANGER,
         };
         Connected {
             link: Link::new(stream, &self.hello(), &hello),

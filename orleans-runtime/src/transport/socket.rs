@@ -5,7 +5,7 @@
 //! the store and the shard map like any other. In a simulation, the simulator makes them.
 
 use std::io;
-use std::net::{IpAddr, Ipv6Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::LazyLock;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -41,9 +41,22 @@ pub(super) fn is_pipe(addr: SocketAddr) -> bool {
     matches!(addr.ip(), IpAddr::V6(ip) if ip.to_bits() >> 64 == PIPE_PREFIX >> 64)
 }
 
-pub(super) async fn connect(addr: SocketAddr) -> io::Result<RawSocket> {
+/// Where a silo connects to loopback from, when it relays for a peer that has come from anywhere without
+/// TLS. The far end would otherwise take that peer for an operator.
+pub(super) const STRANGER: Ipv4Addr = Ipv4Addr::new(127, 0, 0, 254);
+
+pub(super) async fn connect(addr: SocketAddr, is_stranger: bool) -> io::Result<RawSocket> {
     if !is_pipe(addr) {
-        let socket = Either::Left(TcpStream::connect(addr).await?);
+        let socket = Either::Left(
+            match is_stranger && addr.ip().to_canonical().is_loopback() {
+                true => {
+                    let socket = tokio::net::TcpSocket::new_v4()?;
+                    socket.bind((STRANGER, 0).into())?;
+                    socket.connect(addr).await?
+                }
+                false => TcpStream::connect(addr).await?,
+            },
+        );
         return send_at_once(&socket).map(|()| socket);
     }
     if let Some(connecting) = simulator().map(|simulator| simulator.connect(addr)) {

@@ -54,8 +54,10 @@ struct Current {
 /// The authorities, the certificate and the key.
 struct Files {
     paths: [PathBuf; 3],
-    /// As they were last read, whether or not they could be used.
+    /// Those in use.
     contents: [Vec<u8>; 3],
+    /// The last that could not be used. They are tried again, since they may only be early.
+    refused: Option<[Vec<u8>; 3]>,
     read_at: Instant,
 }
 
@@ -122,6 +124,7 @@ impl Tls {
             Files {
                 paths,
                 contents,
+                refused: None,
                 read_at: Instant::now(),
             },
             &Contentions::default(),
@@ -141,12 +144,16 @@ impl Tls {
             // A file may be missing for a moment while it is replaced.
             if let Some(contents) = read(&files.paths).ok().filter(|it| *it != files.contents) {
                 match self.renew(&contents) {
-                    Ok(()) => tracing::info!("the renewed TLS files are in use"),
+                    Ok(()) => {
+                        tracing::info!("the renewed TLS files are in use");
+                        files.contents = contents;
+                    }
+                    Err(_) if files.refused.as_ref() == Some(&contents) => {}
                     Err(error) => {
-                        tracing::warn!(%error, "the TLS files have changed, but the earlier ones stay in use")
+                        tracing::warn!(%error, "the TLS files have changed, but the earlier ones stay in use");
+                        files.refused = Some(contents);
                     }
                 }
-                files.contents = contents;
             }
         }
         self.0.configs.load_full()

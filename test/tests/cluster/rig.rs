@@ -106,17 +106,7 @@ pub fn owned(silo: &Silo, interface: &str) -> u32 {
 
 /// Waits until the silos know of each other alone, and no shard of `cell` has moved for a while.
 pub async fn settle(silos: &[&Silo]) {
-    let shares = |silo: &&Silo| {
-        let cluster = silo.cluster().unwrap();
-        Vec::from_iter(cluster.members().iter().map(|it| it.shards("cell")))
-    };
-    until("the cluster settles", async || {
-        let before = shares(&silos[0]);
-        tokio::time::sleep(Duration::from_millis(1200)).await;
-        (before.len(), before.iter().sum()) == (silos.len(), SHARDS)
-            && (silos.iter()).all(|it| shares(it) == before && standing(it) == Standing::Ready)
-    })
-    .await;
+    orleans_tests::settle(silos, "cell").await;
 }
 
 pub async fn client_of(silo: &Silo) -> Client {

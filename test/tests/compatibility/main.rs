@@ -3,6 +3,7 @@
 mod archive;
 mod commits;
 mod databases;
+mod exported;
 #[expect(unused_imports, reason = "they only have to resolve")]
 #[path = "../../golden/exports.rs"]
 mod exports;

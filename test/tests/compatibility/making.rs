@@ -58,6 +58,22 @@ async fn a_sqlite_file_with_commits() {
     add_sqlite_sample(&path, "commits", COMMITS_VERSION);
 }
 
+#[tokio::test]
+#[ignore = "it writes to golden/, and is for a new version of exports"]
+async fn an_export() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("orleans.db");
+    fs::copy(golden("commits-1.sqlite"), &path).unwrap();
+    let url = format!("sqlite://{}", path.display());
+    let (export, _) = Client::export(&url, "shop", Vec::new(), drop)
+        .await
+        .unwrap();
+    add_sample(
+        &format!("export-{}.bin", char::from(export["orleans export ".len()])),
+        &export,
+    );
+}
+
 fn add_sqlite_sample(path: &Path, name: &str, version: &str) {
     let db = rusqlite::Connection::open(path).unwrap();
     let version: i32 = db.query_row(version, [], |row| row.get(0)).unwrap();

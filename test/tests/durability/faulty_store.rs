@@ -76,6 +76,17 @@ impl FaultyStore {
 
 #[orleans::async_trait]
 impl Store for FaultyStore {
+    fn upkeep(&self) -> Option<&dyn Upkeep> {
+        self.memory.upkeep()
+    }
+
+    async fn prepare_commits(&self) -> Result<()> {
+        self.memory.prepare_commits().await
+    }
+
+    async fn read_posts(&self, queries: &[PostQuery]) -> Vec<Result<Vec<PostRecord>>> {
+        self.memory.read_posts(queries).await
+    }
     async fn write_states(&self, writes: &[StateWrite]) -> Vec<Result<Verdict<u64>>> {
         self.batches.lock().unwrap().push(writes.len());
         let (memory, rows) = (self.memory.clone(), writes.to_vec());

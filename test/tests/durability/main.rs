@@ -21,6 +21,7 @@ mod reminders_in_activate;
 mod slow_link;
 mod state;
 mod store_panics;
+mod upkeep;
 mod values;
 mod vault;
 mod versions;

@@ -18,7 +18,7 @@ pub const PROGRAM: &str = env!("CARGO_BIN_EXE_durable-silo");
 
 pub struct Database {
     pub url: String,
-    cluster: String,
+    pub cluster: String,
     pub lease: Duration,
     pub folder: TempDir,
     pub server: Option<Throwaway>,

@@ -8,6 +8,7 @@ mod gateway;
 mod harness;
 mod identity;
 mod observing;
+mod operating;
 mod rig;
 mod streams;
 mod test_store;

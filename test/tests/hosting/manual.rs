@@ -70,3 +70,16 @@ async fn every_metric_is_listed() {
     let listed = rows(OPERATIONS).filter(|(name, _)| name.starts_with("orleans_"));
     assert_eq!(listed.collect::<BTreeSet<_>>(), served.collect());
 }
+
+#[test]
+fn the_alerts_use_only_listed_metrics() {
+    let words = include_str!("../../../docs/alerts.yml")
+        .split(|c: char| !c.is_ascii_lowercase() && c != '_');
+    let used = BTreeSet::from_iter(
+        words
+            .filter(|it| it.starts_with("orleans_"))
+            .map(|it| it.trim_end_matches("_bucket")),
+    );
+    let listed = BTreeSet::from_iter(rows(OPERATIONS).map(|(name, _)| name));
+    assert!(used.len() > 10 && used.is_subset(&listed), "{used:?}");
+}

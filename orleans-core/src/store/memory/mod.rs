@@ -436,7 +436,7 @@ mod tests {
 
     #[tokio::test]
     async fn conforms() {
-        let clusters = RefCell::new(HashMap::<String, MemoryStore>::new());
+        let clusters = RefCell::new(std::collections::HashMap::<String, MemoryStore>::new());
         let open = async |name: &str| {
             let mut clusters = clusters.borrow_mut();
             clusters.entry(name.into()).or_default().clone()

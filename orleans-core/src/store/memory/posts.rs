@@ -72,13 +72,15 @@ impl Posts {
             .map(|it| (it.since, it.record.clone()))
     }
 
-    /// Gives how many it deleted.
+    /// Deletes the delayed ones, and gives their number.
     pub(super) fn purge(&mut self, inbox: &Inbox) -> usize {
-        self.waiting.0.remove(inbox);
-        self.dead.0.remove(inbox);
-        let purged = self.by_id.extract_if(|_, post| post.inbox == *inbox);
+        let purged = Vec::from_iter(
+            self.delayed
+                .extract_if(.., |(_, id)| self.by_id[id].inbox == *inbox),
+        );
         purged
-            .inspect(|(id, post)| _ = self.delayed.remove(&(post.since, *id)))
+            .iter()
+            .filter_map(|(_, id)| self.by_id.remove(id))
             .count()
     }
 

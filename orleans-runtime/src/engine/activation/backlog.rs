@@ -96,6 +96,15 @@ impl Backlog {
         taken
     }
 
+    /// Moves the jobs that replace the instance to the front, since what is ahead of them may never start.
+    #[cold]
+    pub(super) fn promote_replacements(&mut self) {
+        self.unstart();
+        for job in self.take_unless(|it| !it.0.body.replaces_instance()) {
+            self.examined().queued.push_front(job.0);
+        }
+    }
+
     pub(super) fn retry_at(&self) -> Option<Instant> {
         self.examined.as_ref()?.retry_at
     }

@@ -38,7 +38,7 @@ const MOST_TRIES: u32 = 10;
 /// How often a post is run again at once, for causes that may last, before it waits for the next look.
 const MOST_SETBACKS: u32 = 4;
 /// How many senders' posts may be held up in one inbox before the others' are too.
-pub(super) const MOST_HELD: usize = 4096;
+const MOST_HELD: usize = 4096;
 
 /// Delivers until no post can start. Gives whether that is because the last read found none.
 pub(super) async fn empty(node: &Arc<Node>, inbox: &Inbox) -> bool {
@@ -52,6 +52,7 @@ pub(super) async fn empty(node: &Arc<Node>, inbox: &Inbox) -> bool {
         held: BTreeMap::new(),
         is_broken: Arc::default(),
         sealed: Vec::new(),
+        purges: 0,
     };
     let (mut pages, mut broken_pages) = (0, 0);
     loop {
@@ -71,6 +72,7 @@ pub(super) async fn empty(node: &Arc<Node>, inbox: &Inbox) -> bool {
             true => &posts.reads,
             false => &posts.skipping_reads,
         };
+        reader.purges = posts.purges.load(Relaxed);
         let Ok(page) = reads.submit(query).await else {
             break;
         };
@@ -120,6 +122,8 @@ struct Reader<'a> {
     is_broken: Arc<AtomicBool>,
     /// The deliveries of the current page that wait for their commits.
     sealed: Vec<Pending>,
+    /// The silo's count of purges, from before the current page was read.
+    purges: usize,
 }
 
 /// What came of a post.
@@ -187,6 +191,10 @@ impl Reader<'_> {
         };
         let mut rerun = None;
         loop {
+            if self.posts().purges.load(Relaxed) != self.purges {
+                self.is_broken.store(true, Relaxed);
+                return Tried::Later;
+            }
             let delivery = Arc::new(Delivery {
                 post: TakenPost::waiting(self.inbox.clone(), post),
                 is_broken: self.is_broken.clone(),

@@ -1,8 +1,8 @@
 //! Dead letters: posts that have failed for good, and wait for someone to decide.
 
-use std::collections::BTreeSet;
 use std::slice;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use bytes::Bytes;
 use orleans_core::store::{
@@ -11,7 +11,6 @@ use orleans_core::store::{
 use orleans_core::{Error, ErrorKind, Result, key};
 use serde::{Deserialize, Serialize};
 
-use super::delivery::MOST_HELD;
 use super::requests::{explained, silo_entry};
 use super::stored::{HOOK, StoredCall};
 use super::{Posts, client_as_sender, inboxes};
@@ -232,22 +231,32 @@ pub(super) async fn change(node: &Arc<Node>, change: Change, asker: Option<&Peer
     else {
         return update(PostChange::Discard).await;
     };
-    pass_over(node, TakenPost::dead(inbox, change.id), &events, 1).await
+    let mut commit = Commit::new(Vec::new());
+    commit
+        .posts
+        .push(passing_over(node, &inbox, &events, Some(1))?);
+    commit.taken.push(TakenPost::dead(inbox, change.id));
+    apply(node, commit).await
 }
 
-/// Deletes a post of a topic's events, and has its subscription go on after the first `most` of them.
-async fn pass_over(
-    node: &Arc<Node>,
-    post: TakenPost,
+/// The post that has a subscription go on after the first `count` of `events`, or after its whole stream.
+/// It must be in the commit that deletes theirs, or the subscription could stay paused, or repeat them.
+fn passing_over(
+    node: &Node,
+    inbox: &Inbox,
     events: &StoredCall,
-    most: usize,
-) -> Result<bool> {
-    // In one commit, or its subscription could stay paused, or get the same events twice.
-    let (topic, call) = topics::passing_over(&post.inbox, &events.arguments, most)?;
-    let mut commit = Commit::new(Vec::new());
-    let sender = client_as_sender(node.id);
-    (commit.posts).push(NewPost::new(topic, sender, wall_time(), call.encode()?));
-    commit.taken.push(post);
+    count: Option<u64>,
+) -> Result<NewPost> {
+    let (topic, call) = topics::passing_over(inbox, &events.arguments, count)?;
+    Ok(NewPost::new(
+        topic,
+        client_as_sender(node.id),
+        wall_time(),
+        call.encode()?,
+    ))
+}
+
+async fn apply(node: &Arc<Node>, commit: Commit) -> Result<bool> {
     let store = cluster_of(node).store().await?;
     let verdict = store.commit(slice::from_ref(&commit)).await.remove(0)?;
     let mut notices = Notices::default();
@@ -256,62 +265,43 @@ async fn pass_over(
     Ok(verdict == Verdict::Applied(()))
 }
 
-/// Passes over the topics' events that wait for a grain, so that no subscription stays paused once the
-/// grain's posts are deleted.
-pub(crate) async fn pass_over_events(grain: &GrainEntry) -> Result<()> {
-    if grain
-        .home()
-        .is_none_or(|(_, of)| of.vtable.on_topic.is_none())
-    {
-        return Ok(());
-    }
-    let (node, inbox) = (
-        grain.node(),
-        Inbox::new(grain.interface().name, grain.key()),
-    );
-    let posts = prepared(node).await?;
-    let (mut waiting, mut after) = (PostQuery::waiting(inbox.clone(), PAGE, PAGE_BYTES), 0);
-    // A topic sends nothing but events, one post at a time, so one post of each sender tells.
-    while let page = posts.skipping_reads.submit(waiting.clone()).await?
-        && !page.is_empty()
-    {
-        for post in &page {
-            if let Some(events) = events_in(post) {
-                pass_over(
-                    node,
-                    TakenPost::waiting(inbox.clone(), post.id),
-                    &events,
-                    usize::MAX,
-                )
-                .await?;
+/// Deletes the waiting and dead posts of a grain that takes none meanwhile, and gives their number.
+pub(crate) async fn purge_inbox(node: &Arc<Node>, inbox: &Inbox) -> Result<usize> {
+    let (posts, mut count) = (prepared(node).await?, 0);
+    for is_dead in [false, true] {
+        let (query, taken): (_, fn(_, _) -> _) = match is_dead {
+            false => (
+                PostQuery::waiting(inbox.clone(), PAGE, PAGE_BYTES),
+                TakenPost::waiting,
+            ),
+            true => (
+                PostQuery::dead(inbox.clone(), 0, PAGE, PAGE_BYTES),
+                TakenPost::dead,
+            ),
+        };
+        while let page = posts.reads.submit(query.clone()).await?
+            && !page.is_empty()
+        {
+            let mut commit = Commit::new(Vec::new());
+            for post in &page {
+                commit.taken.push(taken(inbox.clone(), post.id));
+                commit.posts.extend(
+                    events_in(post).and_then(|it| passing_over(node, inbox, &it, None).ok()),
+                );
             }
-        }
-        let senders = BTreeSet::from_iter(page.iter().map(|post| post.sender));
-        if waiting.skipped_senders.len() + senders.len() > MOST_HELD {
-            break;
-        }
-        waiting.skipped_senders.extend(senders);
-    }
-    while let page = posts
-        .reads
-        .submit(PostQuery::dead(inbox.clone(), after, PAGE, PAGE_BYTES))
-        .await?
-        && let Some(last) = page.last()
-    {
-        after = last.id;
-        for post in &page {
-            if let Some(events) = events_in(post) {
-                pass_over(
-                    node,
-                    TakenPost::dead(inbox.clone(), post.id),
-                    &events,
-                    usize::MAX,
-                )
-                .await?;
+            if apply(node, commit).await? {
+                count += page.len();
+                // What has come since is for the next instance.
+                if page.len() < PAGE
+                    && page.iter().map(|it| it.call.len()).sum::<usize>() < PAGE_BYTES
+                {
+                    break;
+                }
             }
         }
     }
-    Ok(())
+    posts.purges.fetch_add(1, Relaxed);
+    Ok(count)
 }
 
 fn events_in(post: &PostRecord) -> Option<StoredCall> {

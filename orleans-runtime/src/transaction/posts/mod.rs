@@ -29,7 +29,7 @@ use self::inboxes::Inboxes;
 pub(super) use self::inboxes::{announce, wake};
 pub(super) use self::letters::letters_of;
 pub use self::letters::{DeadLetter, change_letter, dead_inboxes, dead_letters};
-pub(crate) use self::letters::{describe, pass_over_events};
+pub(crate) use self::letters::{describe, purge_inbox};
 pub use self::post::Post;
 pub(super) use self::stored::{HOOK, StoredCall};
 pub(crate) use self::writer::finish;
@@ -57,6 +57,8 @@ pub(super) struct Posts {
     /// Of the pages that are being read or delivered.
     held_posts: AtomicUsize,
     held_bytes: AtomicUsize,
+    /// How many inboxes have been purged here. A page from before a purge is read again.
+    purges: AtomicUsize,
     updates: Batcher<PostUpdate, bool>,
     counts: tokio::sync::Mutex<Option<(Instant, Vec<PostCounts>)>>,
 }
@@ -71,6 +73,7 @@ impl Posts {
             skipping_reads: Batcher::new(contentions),
             held_posts: AtomicUsize::new(0),
             held_bytes: AtomicUsize::new(0),
+            purges: AtomicUsize::new(0),
             updates: Batcher::new(contentions),
             counts: tokio::sync::Mutex::default(),
         }

@@ -129,14 +129,13 @@ impl Batch {
     }
 }
 
-/// The post that has `subscriber` pass over the first events of a batch, up to `most`.
+/// The post that has `subscriber` pass over the first `count` events of a batch, or all of its stream.
 pub(in crate::transaction) fn passing_over(
     subscriber: &Inbox,
     batch: &[u8],
-    most: usize,
+    count: Option<u64>,
 ) -> Result<(Inbox, StoredCall)> {
-    let batch = codec::decode::<Batch>(batch)?;
-    batch.acknowledgement(subscriber, batch.events.events.len().min(most) as u64)
+    codec::decode::<Batch>(batch)?.acknowledgement(subscriber, count.unwrap_or(u64::MAX))
 }
 
 /// Queues the transaction that applies up to `most` events of the batch in `call`.

@@ -327,6 +327,7 @@ impl Log for TopicGrain {
             return Ok(());
         }
         self.busy.remove(&id)?;
+        let next = next.min(self.head.get().next);
         let events = self.events_from(next).await?;
         self.serve(subscriber, Place { next, ..place }, events)?;
         if !self.head.get().is_fanning_out && !self.lag.has_busy() {

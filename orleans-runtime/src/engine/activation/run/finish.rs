@@ -32,10 +32,7 @@ impl Run<'_> {
         match (info.purpose, result) {
             (Purpose::Activate, result) => self.finish_activation(info, result),
             (Purpose::Deactivate, result) => self.finish_deactivation(info, result),
-            (Purpose::Replace, result) => {
-                self.answer(info, result.unwrap_or_else(Reply::Error));
-                self.drop_instance();
-            }
+            (Purpose::Replace, result) => self.finish_replacement(info, result),
             (_, Err(panic)) => self.finish_panic(info, panic),
             (purpose, Ok(reply)) => {
                 if purpose == Purpose::Call {

@@ -16,7 +16,7 @@ use crate::engine::loaded_states::{failed_write, is_due_to_store};
 use crate::engine::{
     Body, Envelope, GrainEntry, Message, Phase, ShardAccess, SiloState, shutting_down,
 };
-use crate::message::{DeactivationReason, Headers, Reply, TurnKind};
+use crate::message::{DeactivationReason, Headers, Reply, TurnKind, Wrapped};
 use crate::support::{catch_panic, share_last_woken};
 
 /// How long to wait before activating again for queued one-way calls, after the store made an
@@ -52,9 +52,10 @@ impl Run<'_> {
     pub(super) fn activate(&mut self) -> Step {
         let (entry, silo) = (self.grain.entry, self.grain.silo);
         self.backlog.unstart();
-        if (self.backlog.oldest())
-            .is_some_and(|it| matches!(&it.body, Body::Job(job) if job.replaces_instance))
-        {
+        if self.backlog.retry_at().is_some() {
+            self.backlog.promote_replacements();
+        }
+        if (self.backlog.oldest()).is_some_and(|it| it.body.replaces_instance()) {
             return Step::Admit;
         }
         if let Some(at) = self.backlog.retry_at() {
@@ -151,8 +152,7 @@ impl Run<'_> {
     fn refuse_waiting(&mut self, error: &Error, keeps_sends: bool) {
         let may_stay = |message: &Envelope| match &message.0.body {
             Body::Request(request) => keeps_sends && request.one_way,
-            Body::Job(job) => job.replaces_instance,
-            _ => false,
+            body => body.replaces_instance(),
         };
         for call in self.backlog.take_unless(may_stay) {
             self.refuse(call, error.clone());
@@ -243,6 +243,24 @@ impl Run<'_> {
         }
         self.answer(turn, reply);
         self.drop_instance();
+    }
+
+    /// The ticks and posts that wait were read before their rows went, and must not activate the grain.
+    #[cold]
+    pub(super) fn finish_replacement(&mut self, turn: TurnInfo, result: Result<Reply, Error>) {
+        self.drop_instance();
+        let may_stay = |message: &Envelope| match &message.0.body {
+            Body::Request(request) => !request
+                .arguments
+                .peek::<Wrapped>()
+                .is_ok_and(|it| it.delivery.is_some()),
+            Body::Job(job) => job.replaces_instance,
+            _ => true,
+        };
+        for stale in self.backlog.take_unless(may_stay) {
+            self.refuse(stale, ShardAccess::moved());
+        }
+        self.answer(turn, result.unwrap_or_else(Reply::Error));
     }
 
     /// Drops the instance, which the panic may have left half-changed, and fails the turns that

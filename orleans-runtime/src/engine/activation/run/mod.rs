@@ -25,6 +25,7 @@ use tokio::task::coop;
 use self::call::Served;
 pub(crate) use self::direct::run_directly;
 pub(crate) use self::lifecycle::too_many_activations;
+use super::collector::resume_collection;
 use super::turn::{Ended, Purpose, TurnInfo};
 use super::turn_cell::Polled;
 use super::{Access, Activation, Backlog, Stop, TurnCell, TurnFuture};
@@ -362,7 +363,9 @@ impl Run<'_> {
             Body::Job(job) if job.replaces_instance => {
                 self.drop_instance();
                 // To a handoff or a shutdown, it is an activation like any other.
-                self.grain.silo.activations.fetch_add(1, Relaxed);
+                if self.grain.silo.activations.fetch_add(1, Relaxed) == 0 {
+                    resume_collection(self.grain.silo);
+                }
                 entry.lifecycle.begin();
                 self.begin(
                     TurnInfo::new(envelope, (job.name, job.kind), true, Purpose::Replace),

@@ -25,7 +25,12 @@ impl Run<'_> {
                 .unfinished()
                 .map(|turn| turn.sighting(entry, now)),
         );
-        if entry.lifecycle.is_to_be_cut_short() {
+        let is_replacing = self
+            .turns
+            .unfinished()
+            .any(|it| it.purpose == Purpose::Replace);
+        if entry.lifecycle.is_to_be_cut_short() && !is_replacing {
+            self.backlog.promote_replacements();
             self.end_instance(&Error::not_run(
                 ErrorKind::Unavailable,
                 "cut short by an operator",

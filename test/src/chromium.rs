@@ -1,6 +1,8 @@
 //! Headless Chromium, driven through its DevTools pipe.
 
-use std::io::{BufRead, BufReader, Write};
+#![allow(missing_docs)]
+
+use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -8,6 +10,7 @@ use std::sync::mpsc::{Receiver, channel};
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 const PATIENCE: Duration = Duration::from_secs(90);
@@ -32,11 +35,22 @@ pub struct Chromium {
 pub struct Tab(Value);
 
 impl Chromium {
+    /// If there is none, this says that a test is skipped, or fails it.
     pub fn find() -> Option<PathBuf> {
         let names = ["chromium", "chromium-browser", "google-chrome"];
         let path = env::var_os("PATH")?;
         let mut candidates = env::split_paths(&path).flat_map(|it| names.map(|name| it.join(name)));
-        candidates.find(|candidate| candidate.is_file())
+        let found = candidates.find(|candidate| candidate.is_file());
+        if found.is_none() {
+            let is_required = env::var_os("ORLEANS_REQUIRE_BROWSER").is_some();
+            assert!(
+                !is_required,
+                "ORLEANS_REQUIRE_BROWSER is set, but no Chromium is on PATH"
+            );
+            // Not `eprintln!`, which the test harness would hide.
+            let _ = writeln!(io::stderr(), "skipped: no Chromium is on PATH");
+        }
+        found
     }
 
     pub fn start(program: &Path, profile: &Path) -> Self {
@@ -91,9 +105,44 @@ impl Chromium {
         Tab(self.ask(None, "Target.attachToTarget", params)["sessionId"].take())
     }
 
+    /// Presses and releases a key that has a name, such as `Tab`.
+    pub fn press(&mut self, tab: &Tab, key: &str) {
+        let (code, text) = match key {
+            "Enter" => (13, "\r"),
+            "Escape" => (27, ""),
+            _ => (9, ""),
+        };
+        for kind in ["keyDown", "keyUp"] {
+            let event =
+                json!({ "type": kind, "key": key, "windowsVirtualKeyCode": code, "text": text });
+            self.ask(Some(tab), "Input.dispatchKeyEvent", event);
+        }
+    }
+
+    pub fn type_in(&mut self, tab: &Tab, text: &str) {
+        self.ask(Some(tab), "Input.insertText", json!({ "text": text }));
+    }
+
+    /// `scheme` is `light` or `dark`.
+    pub fn emulate(&mut self, tab: &Tab, (width, height): (u32, u32), scheme: &str) {
+        let screen =
+            json!({ "width": width, "height": height, "deviceScaleFactor": 1, "mobile": false });
+        self.ask(Some(tab), "Emulation.setDeviceMetricsOverride", screen);
+        let media = json!({ "features": [{ "name": "prefers-color-scheme", "value": scheme }] });
+        self.ask(Some(tab), "Emulation.setEmulatedMedia", media);
+    }
+
+    /// As a PNG.
+    pub fn screenshot(&mut self, tab: &Tab) -> Vec<u8> {
+        let answer = self.ask(Some(tab), "Page.captureScreenshot", json!({}));
+        BASE64_STANDARD
+            .decode(answer["data"].as_str().unwrap())
+            .unwrap()
+    }
+
     /// Gives null if the script throws, as it may while its page loads.
     pub fn evaluate(&mut self, tab: &Tab, script: &str) -> Value {
-        let params = json!({ "expression": script, "returnByValue": true });
+        let params = json!({ "expression": script, "returnByValue": true, "awaitPromise": true });
         self.ask(Some(tab), "Runtime.evaluate", params)["result"]["value"].clone()
     }
 
