@@ -8,7 +8,7 @@ use orleans::Silo;
 use orleans_tests::chromium::{Chromium, Tab};
 use orleans_tests::customers::{self, CustomerRef, OFFERS, fill, jam};
 use orleans_tests::http::Http;
-use orleans_tests::{settle, until};
+use orleans_tests::settle;
 use serde_json::{Value, json};
 use tokio::process::Child;
 use tokio::task::block_in_place;
@@ -185,13 +185,13 @@ async fn troubles_are_found_and_mended() {
     page.choose("Dead letters");
     page.shows(&format!("{MARKUP} is not free"));
     page.photograph("letters");
+    page.choose("Discard");
+    page.choose("Discard");
+    page.shows("is discarded");
+    assert_eq!(client.dead_letters(&client.grain::<CustomerRef>(MARKUP)).await.unwrap(), []);
+    page.wait_for("document.querySelectorAll('tbody tr').length === 2");
     page.choose("Retry");
     page.shows("is back in its inbox");
-    let marked = client.grain::<CustomerRef>(MARKUP);
-    until(async || client.dead_letters(&marked).await.unwrap().len() == 1).await;
-    page.choose("Discard");
-    page.choose("Discard");
-    until(async || client.dead_letters(&marked).await.unwrap().is_empty()).await;
     page.choose("Close");
 
     page.go("#/grains?interface=customer");

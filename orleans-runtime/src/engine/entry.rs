@@ -168,9 +168,13 @@ impl GrainEntry {
         self.interface.defines(method)
     }
 
-    /// Adds the names of the grain and of the method or hook to `error`.
+    /// Adds the names of the grain and of the method or hook to `error`, unless they are the
+    /// silo's own, which mean nothing to a user.
     #[cold]
     pub(crate) fn name_in(&self, error: Error, turn: &str) -> Error {
+        if self.interface.name.starts_with('$') {
+            return error;
+        }
         error.context(format_args!("{self}.{turn}"))
     }
 

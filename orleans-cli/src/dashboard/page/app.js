@@ -39,7 +39,7 @@ function outage() {
 }
 
 function draw() {
-  const { view, query } = route();
+  const [{ view, query }, focused] = [route(), document.activeElement];
   const [[title, content], lost] = [viewOf({ view, query }), outage()];
   const tab = ([name, [title]]) =>
     h('a', { href: url(name), 'aria-current': name === (view === 'grain' ? 'grains' : view) && 'page' }, title);
@@ -52,6 +52,9 @@ function draw() {
   if (shownPage !== undefined && page !== shownPage) {
     main.focus({ preventScroll: true });
     scrollTo(0, 0);
+  } else if (focused !== document.activeElement) {
+    // A row that has changed its place has lost the focus.
+    focused?.focus({ preventScroll: true });
   }
   shownPage = page;
   const wrong = lost ? '!' : sample && problems(sample).length;

@@ -34,7 +34,7 @@ function stored(grain, state) {
       { title: 'Due', value: (it) => date(it.due_unix_ms) },
       { title: 'Last error', value: (it) => it.error },
       { title: 'Status', cell: (it) => (it.status === 'dead' ? [tone('bad', 'dead'), letterButtons(grain, it.id)] : it.status) },
-    ], state.posts, { key: (it) => it.id })),
+    ], state.posts, { stacks: true, key: (it) => it.id })),
     state.has_more && cut('of some lists'),
   ];
   return parts.some(Boolean) ? parts : note('Nothing is stored of this grain.');

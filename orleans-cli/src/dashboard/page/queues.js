@@ -40,7 +40,7 @@ export function letters({ backlog, denied }) {
       { title: 'Method', value: (it) => it.method },
       { title: 'Why it failed', value: (it) => it.error },
       { title: 'Cure', cell: (it) => letterButtons(it, it.id) },
-    ], page, { empty: 'There is no dead letter.', key: (it) => it.id }),
+    ], page, { stacks: true, empty: 'There is no dead letter.', key: (it) => it.id }),
     page.length >= 100 && dead > page.length && note(`These are the first of ${counted(dead, 'letter')}.`),
   ])));
 }

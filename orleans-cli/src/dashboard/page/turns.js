@@ -23,7 +23,7 @@ export function turnTable(turns, stuckSeconds) {
     { title: 'Queued', value: (it) => it.queued, format: count },
     { title: 'Silo', value: (it) => it.silo },
     { title: 'Cure', cell: (it) => evict(it, true) },
-  ], turns, { empty: 'No turn is running.', key: (it) => `${it.interface}/${it.key}` });
+  ], turns, { stacks: true, empty: 'No turn is running.', key: (it) => `${it.interface}/${it.key}` });
 }
 
 export const turns = (sample) => (sample.denied ? failure(sample.denied) : turnTable(sample.turns, sample.stuck_seconds));

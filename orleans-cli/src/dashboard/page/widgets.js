@@ -26,7 +26,8 @@ export function loaded({ value, error }, draw) {
 
 // A column has a `title`, a `value` of each row, and perhaps a `format` that makes it a number or a
 // `cell` that draws it. With `sortedBy`, its heading sorts by it, and the order is in the URL.
-export function table(columns, rows, { empty, sortedBy, key } = {}) {
+// With `stacks`, each row is a block on a narrow screen.
+export function table(columns, rows, { empty, sortedBy, key, stacks } = {}) {
   if (!rows.length) return note(empty);
   const { view, query } = route();
   const sorted = sortedBy && columns.find((it) => it.title === (query.sort ?? sortedBy));
@@ -42,10 +43,10 @@ export function table(columns, rows, { empty, sortedBy, key } = {}) {
     const attributes = { scope: 'col', class: column.format && 'number', 'aria-sort': isSorted && (isUp ? 'ascending' : 'descending') };
     return h('th', attributes, sortedBy ? link : column.title);
   };
-  const cell = (row) => ({ value, format = null, cell }) =>
-    h('td', { class: format && 'number' }, cell ? cell(row) : (format ?? text)(value(row) ?? (format ? null : '')));
+  const cell = (row) => ({ title, value, format = null, cell }) =>
+    h('td', { class: format && 'number', 'data-title': title }, cell ? cell(row) : (format ?? text)(value(row) ?? (format ? null : '')));
   const line = (row) => h('tr', { 'data-key': key?.(row) }, columns.map(cell(row)));
-  return h('div', { class: 'table' },
+  return h('div', { class: stacks ? 'table stacks' : 'table' },
     h('table', {}, h('thead', {}, h('tr', {}, columns.map(heading))), h('tbody', {}, rows.map(line))));
 }
 
