@@ -4,11 +4,11 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
+use orleans_bench::report::{Output, Report};
 
-use crate::report::{Output, Report, printable};
 use crate::{
-    activate, cluster, compare, counts, fanout, hog, interfaces, ping, posts, queues, state,
-    transactions, workloads,
+    activate, calibrate, cluster, compare, counts, fanout, hog, interfaces, ping, posts, queues,
+    state, transactions, workloads,
 };
 
 /// Benchmarks of Orleans for Rust.
@@ -28,7 +28,7 @@ enum Command {
     /// Decide whether one revision, or one setting, is slower than another
     Compare(compare::Args),
     /// Measure how often compare flags a known slowdown, and how often identical builds
-    Calibrate(compare::calibrate::Args),
+    Calibrate(calibrate::Args),
     /// Check allocations and work items for each call against limits, without timing anything
     Counts(counts::Args),
     /// Activations a second, memory and CPU of idle grains, and memory after collection
@@ -59,10 +59,10 @@ enum Command {
     Probe(activate::probe::Args),
     /// Start a silo once, for state
     #[command(hide = true)]
-    StateProbe(crate::silo::SiloFlags),
+    StateProbe(orleans_bench::silo::SiloFlags),
     /// Run a silo once, for posts
     #[command(hide = true)]
-    PostsProbe(crate::silo::SiloFlags),
+    PostsProbe(orleans_bench::silo::SiloFlags),
     /// Keep a core busy until standard input closes, for queues
     #[command(hide = true)]
     BusyProcess,
@@ -74,7 +74,7 @@ impl Command {
             Self::ConcurrentPing(args) => ping::run(&args)?,
             Self::Workloads(args) => workloads::run(&args)?,
             Self::Compare(args) => return compare::run(&args),
-            Self::Calibrate(args) => return compare::calibrate::run(&args),
+            Self::Calibrate(args) => return calibrate::run(&args),
             Self::Cluster(args) => return cluster::run(&args),
             Self::Counts(args) => return counts::run(&args),
             Self::Activate(args) => activate::run(&args)?,
@@ -83,7 +83,7 @@ impl Command {
             Self::Interfaces(args) => interfaces::run(&args)?,
             Self::Queues(args) => queues::run(args)?,
             Self::BusyProcess => queues::spin_until_orphaned()?,
-            Self::Slices(settings) => compare::serve(&settings)?,
+            Self::Slices(settings) => ping::serve_slices(&settings)?,
             Self::Probe(args) => activate::probe::run(&args)?,
             Self::State(args) => state::run(&args)?,
             Self::Transactions(args) => transactions::run(&args)?,
@@ -98,16 +98,8 @@ impl Command {
 
 /// Runs the subcommand that the process's arguments name.
 pub fn main() -> ExitCode {
-    exit_code(match std::env::var(cluster::silo::VARIABLE) {
+    orleans_bench::exit_code(match std::env::var(cluster::silo::VARIABLE) {
         Ok(orders) => cluster::silo::serve(&orders),
         Err(_) => Cli::parse().command.run(),
-    })
-}
-
-/// Prints an error with its causes and turns it into status 2, which clap uses for bad flags too.
-pub fn exit_code(outcome: Result<ExitCode>) -> ExitCode {
-    outcome.unwrap_or_else(|error| {
-        eprintln!("error: {}", printable(&format!("{error:#}")));
-        ExitCode::from(2)
     })
 }

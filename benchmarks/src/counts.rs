@@ -5,12 +5,12 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::ValueEnum;
+use orleans_bench::load::{Load, Sample};
+use orleans_bench::report::{Output, Report, Table, figure};
+use orleans_bench::silo::{Setup, SiloFlags};
 use serde::{Deserialize, Serialize};
 
-use crate::load::{Load, Sample};
 use crate::ping::{Mode, Settings};
-use crate::report::{Output, Report, Table, figure};
-use crate::silo::{Setup, SiloFlags};
 use crate::workloads::Workload;
 
 const COMMITTED_LIMITS: &str = include_str!("../limits.json");

@@ -2,13 +2,12 @@
 
 use anyhow::{Context, Result, ensure};
 use orleans::store::Store;
+use orleans_bench::load;
+use orleans_bench::report::Report;
 use orleans_postgres::{PostgresStore, Throwaway};
 use orleans_sqlite::SqliteStore;
 use tempfile::TempDir;
 use tokio_postgres::{Client, NoTls};
-
-use crate::load;
-use crate::report::Report;
 
 const SPARE_CONNECTIONS: usize = 50;
 

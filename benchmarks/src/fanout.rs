@@ -5,12 +5,11 @@ use std::time::Duration;
 use anyhow::ensure;
 use futures::future::try_join_all;
 use orleans::prelude::*;
+use orleans_bench::load::{Load, Pace, steps};
+use orleans_bench::report::{Output, Report, figure};
+use orleans_bench::silo::SiloFlags;
+use orleans_bench::{flag, rounds};
 use serde_json::json;
-
-use crate::load::{Caller, Load, Pace};
-use crate::report::{Output, Report, figure};
-use crate::silo::SiloFlags;
-use crate::{flag, rounds};
 
 const MOST_GRAINS: u64 = 10_000_000;
 
@@ -76,15 +75,13 @@ impl Node for NodeGrain {
     }
 }
 
-impl Caller for (NodeRef, Shape) {
-    async fn call(&mut self) -> anyhow::Result<()> {
-        let (visited, grains) = (self.0.visit().await?, self.1.grains);
-        ensure!(
-            visited == grains,
-            "{visited} of {grains} grains were visited"
-        );
-        Ok(())
-    }
+async fn visit_all(root: &NodeRef, grains: u64) -> anyhow::Result<()> {
+    let visited = root.visit().await?;
+    ensure!(
+        visited == grains,
+        "{visited} of {grains} grains were visited"
+    );
+    Ok(())
 }
 
 /// Measures visits of whole trees and publishes the report.
@@ -109,9 +106,9 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
         .silo
         .start(Silo::builder().grain::<NodeGrain>().service(shape))?;
     let client = host.silo.client();
-    let callers =
-        (0..concurrency as u64).map(|tree| (client.grain::<NodeRef>(tree * grains), shape));
-    let load = Load::new(host, callers.collect(), Pace::Closed);
+    let trees = (0..concurrency as u64).map(|tree| (client.grain(tree * grains), grains));
+    let callers = steps(trees, async |(root, grains)| visit_all(root, *grains).await);
+    let load = Load::new(host, callers, Pace::Closed);
     let series = rounds::interleave(vec![("fanout".to_owned(), load)], args.seconds)?;
 
     let grain_calls_per_s = series[0].total.rate() * grains as f64;

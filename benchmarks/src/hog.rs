@@ -6,14 +6,13 @@ use std::time::{Duration, Instant};
 
 use concurrent_ping::{PingGrain, PingRef};
 use orleans::prelude::*;
+use orleans_bench::flag;
+use orleans_bench::load::{Load, Pace, Sample, steps};
+use orleans_bench::progress::Progress;
+use orleans_bench::report::{Output, Report, figure};
+use orleans_bench::rounds::{self, Series};
+use orleans_bench::silo::{SiloFlags, SiloHost};
 use serde_json::json;
-
-use crate::flag;
-use crate::load::{Load, Pace, Sample};
-use crate::progress::Progress;
-use crate::report::{Output, Report, figure};
-use crate::rounds::{self, Series};
-use crate::silo::{SiloFlags, SiloHost};
 
 /// Long enough to hold several of the hog's turns.
 const ROUND: Duration = Duration::from_millis(500);
@@ -77,7 +76,8 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
     let host = args.silo.start(builder)?;
     let client = host.silo.client();
     let others = (0..concurrency as u64).map(|key| client.grain::<PingRef>(key));
-    let mut load = Load::new(Arc::clone(&host), others.collect(), Pace::Open(rate));
+    let others = steps(others, async |grain| Ok(grain.ping().await?));
+    let mut load = Load::new(Arc::clone(&host), others, Pace::Open(rate));
 
     let count = args.seconds.div_duration_f64(ROUND).ceil().max(2.0) as u32;
     let length = args.seconds / count;

@@ -6,14 +6,14 @@ use anyhow::{Context as _, Result, ensure};
 use concurrent_ping::{PingGrain, PingRef};
 use orleans::__private::{host_as, is_placed};
 use orleans::{Client, Silo};
+use orleans_bench::report::{Output, Report, Table, figure};
+use orleans_bench::silo::SiloFlags;
+use orleans_bench::{flag, load};
 use serde::Serialize;
 use serde_json::json;
 use tokio::time::{sleep, timeout};
 
 use crate::database::{Database, Kind};
-use crate::report::{Output, Report, Table, figure};
-use crate::silo::SiloFlags;
-use crate::{flag, load};
 
 /// How long the shards may take to reach their owners.
 const PATIENCE: Duration = Duration::from_secs(600);

@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use benchmarks::allocations::CountingAllocator;
+use orleans_bench::allocations::CountingAllocator;
 
 #[global_allocator]
 static ALLOCATOR: CountingAllocator = CountingAllocator;

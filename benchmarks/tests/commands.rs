@@ -179,6 +179,27 @@ fn compare_gives_its_verdict_as_the_exit_status() {
 }
 
 #[test]
+fn counted_instructions_show_a_slowdown_and_its_method() {
+    if Command::new("valgrind").arg("--version").output().is_err() {
+        let is_required = std::env::var_os("ORLEANS_REQUIRE_VALGRIND").is_some();
+        assert!(!is_required, "valgrind is not installed");
+        return assert_refused("compare --instructions", "needs valgrind");
+    }
+    let sides = "--base-args=--concurrency=2 --args '--concurrency=2 --work-steps=10000'";
+    let report = report(
+        &format!("compare --instructions --mode relayed --max-seconds 0.1 {sides}"),
+        3,
+    );
+    let row = row(&report, "relayed");
+    let [before, after] =
+        ["before", "after"].map(|side| number(&row[side], "instructions_per_call"));
+    // A step is a multiplication and an exclusive or, at the least.
+    assert!(before > 100.0 && after - before > 20_000.0, "{row}");
+    assert_eq!(row["methods"].as_array().unwrap().len(), 3, "{row}");
+    assert_eq!(report["settings"]["threshold"], 0.005);
+}
+
+#[test]
 fn the_count_gate_passes_the_committed_limits_and_fails_tighter_ones() {
     assert!(
         rows(&report("counts", 0))
@@ -299,6 +320,8 @@ fn bad_input_is_named_and_ends_with_status_two() {
         ("compare --args '--rate 100'", "--rate"),
         (r#"compare --base-args "'""#, "quote"),
         ("compare --base no-such-revision", "--base"),
+        ("compare --mode hsoted", "no mode \"hsoted\""),
+        ("compare --instructions --args=--workers=2", "one worker"),
         ("fanout --width 1000 --levels 20", "--width"),
     ] {
         assert_refused(line, cause);

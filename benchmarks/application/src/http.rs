@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use axum::Router;
-use benchmarks::load::{Caller, Load, Pace};
-use benchmarks::silo::SiloHost;
+use orleans_bench::load::{Caller, Load, Pace};
+use orleans_bench::silo::SiloHost;
 use orleans_http::Server;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;

@@ -10,17 +10,17 @@ use std::time::Duration;
 use anyhow::{Context as _, Result};
 use axum::Router;
 use axum::routing::post;
-use benchmarks::allocations::CountingAllocator;
-use benchmarks::load::{Host, Load, Pace, SiloCounts, Task};
-use benchmarks::report::{Output, Report};
-use benchmarks::silo::{Setup, SiloFlags, SiloHost};
-use benchmarks::{cli, flag, rounds};
 use clap::Parser;
 use concurrent_ping::{PingGrain, PingRef};
 use opentelemetry::context::FutureExt;
 use opentelemetry::trace::{SpanContext, TraceContextExt, TraceFlags, TracerProvider};
 use opentelemetry_sdk::trace::SdkTracerProvider;
 use orleans::{Caller, CheckedCall, Client, Error, Silo, SiloBuilder};
+use orleans_bench::allocations::CountingAllocator;
+use orleans_bench::load::{Host, Load, Pace, SiloCounts, Task, steps};
+use orleans_bench::report::{Output, Report};
+use orleans_bench::silo::{Setup, SiloFlags, SiloHost};
+use orleans_bench::{flag, rounds};
 use orleans_http::Gateway;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::prelude::*;
@@ -87,7 +87,8 @@ impl Args {
     ) -> Load {
         let grains =
             (0..self.concurrency as u64).map(|key| host.silo.client().grain::<PingRef>(key));
-        Load::new(wrap(host.clone()), grains.collect(), Pace::Closed).without_failures()
+        let callers = steps(grains, async |grain| Ok(grain.ping().await?));
+        Load::new(wrap(host.clone()), callers, Pace::Closed).without_failures()
     }
 
     fn loads(&self) -> Result<Vec<(&'static str, Load)>> {
@@ -153,5 +154,5 @@ impl Args {
 }
 
 fn main() -> ExitCode {
-    cli::exit_code(Args::parse().run())
+    orleans_bench::exit_code(Args::parse().run())
 }

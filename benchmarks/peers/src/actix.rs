@@ -2,8 +2,8 @@
 //! unless callers share an actor.
 
 use actix::{Actor, Addr, Context, Handler, Message};
+use orleans_bench::{load::{Caller, Load}};
 use anyhow::Result;
-use benchmarks::load::{Caller, Load};
 use benchmarks::ping::Settings;
 
 use crate::arbiters::Arbiters;

@@ -1,7 +1,7 @@
 //! kameo: `ask` on an unbounded mailbox, with tracing compiled out.
 
 use anyhow::{Result, anyhow};
-use benchmarks::load::{Caller, Load};
+use orleans_bench::{load::{Caller, Load}};
 use benchmarks::ping::Settings;
 use kameo::error::Infallible;
 use kameo::mailbox;

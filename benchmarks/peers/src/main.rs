@@ -13,11 +13,11 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use benchmarks::allocations::CountingAllocator;
-use benchmarks::load::{self, Caller, Load};
+use orleans_bench::{allocations::CountingAllocator};
+use orleans_bench::{load::{self, Caller, Load}};
+use orleans_bench::{report::{Output, Report}};
+use orleans_bench::{flag, rounds};
 use benchmarks::ping::{Mode, Settings};
-use benchmarks::report::{Output, Report};
-use benchmarks::{cli, flag, rounds};
 use clap::{Parser, Subcommand, ValueEnum};
 
 #[global_allocator]
@@ -133,7 +133,7 @@ fn main() -> ExitCode {
         Some(Command::Workloads(args)) => workloads::run(args),
         None => run(&args),
     };
-    cli::exit_code(outcome.map(|()| ExitCode::SUCCESS))
+    orleans_bench::exit_code(outcome.map(|()| ExitCode::SUCCESS))
 }
 
 fn run(args: &Args) -> Result<()> {

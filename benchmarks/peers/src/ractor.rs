@@ -1,7 +1,7 @@
 //! ractor: `call` without a time-out, with native async traits and no span for each message.
 
 use anyhow::{Result, anyhow, ensure};
-use benchmarks::load::{Caller, Load};
+use orleans_bench::{load::{Caller, Load}};
 use benchmarks::ping::Settings;
 use ractor::{Actor, ActorProcessingErr, ActorRef, RpcReplyPort};
 

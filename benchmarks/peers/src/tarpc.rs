@@ -1,7 +1,7 @@
 //! tarpc: bincode on one connection, with `TCP_NODELAY` and queues that hold every caller.
 
 use anyhow::{Result, ensure};
-use benchmarks::load::{self, Caller, Load};
+use orleans_bench::{load::{self, Caller, Load}};
 use benchmarks::ping::Settings;
 use bytes::Bytes;
 use futures::StreamExt;

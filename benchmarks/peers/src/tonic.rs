@@ -1,7 +1,7 @@
 //! tonic: unary calls on one HTTP/2 connection, with `TCP_NODELAY` and wide flow-control windows.
 
 use anyhow::{Result, ensure};
-use benchmarks::load::{self, Caller, Load};
+use orleans_bench::{load::{self, Caller, Load}};
 use benchmarks::ping::Settings;
 use bytes::Bytes;
 use tonic::transport::server::TcpIncoming;

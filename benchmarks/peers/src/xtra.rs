@@ -1,7 +1,7 @@
 //! xtra: `send` on an unbounded mailbox, without instrumentation.
 
 use anyhow::Result;
-use benchmarks::load::{Caller, Load};
+use orleans_bench::{load::{Caller, Load}};
 use benchmarks::ping::Settings;
 use xtra::{Actor, Address, Context, Handler, Mailbox};
 

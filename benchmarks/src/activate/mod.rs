@@ -6,14 +6,14 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use orleans_bench::flag;
+use orleans_bench::progress::Progress;
+use orleans_bench::report::{IntervalPlot, Output, Report, Table, figure};
+use orleans_bench::rounds::{self, Series};
+use orleans_bench::silo::SiloFlags;
 use serde::Serialize;
 use serde_json::json;
 
-use crate::flag;
-use crate::progress::Progress;
-use crate::report::{IntervalPlot, Output, Report, Table, figure};
-use crate::rounds::{self, Series};
-use crate::silo::SiloFlags;
 use probe::{Left, Plan, Reading, Subject};
 
 /// The reference stops here: ten million tokio actors need over 10 GB.

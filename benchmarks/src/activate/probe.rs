@@ -7,13 +7,13 @@ use std::time::{Duration, Instant};
 use anyhow::{bail, ensure};
 use concurrent_ping::Work;
 use orleans::prelude::*;
+use orleans_bench::allocations::Allocations;
+use orleans_bench::load::{self, Caller, Load, Pace, Sample};
+use orleans_bench::silo::SiloFlags;
+use orleans_bench::usage::{Usage, resident_bytes};
 use serde::{Deserialize, Serialize};
 
-use crate::allocations::Allocations;
-use crate::load::{self, Caller, Load, Pace, Sample};
 use crate::ping::tokio_actor::Actor;
-use crate::silo::SiloFlags;
-use crate::usage::{Usage, resident_bytes};
 
 /// Time for workers to park and for the last replies to be freed.
 const SETTLE: Duration = Duration::from_millis(200);
@@ -118,11 +118,14 @@ impl Caller for Activator {
 }
 
 /// Spawns and calls a new tokio actor each time, and keeps it alive.
-impl Caller for Vec<Actor<()>> {
+/// Keeps the actors that it has spawned alive.
+struct Spawner(Vec<Actor<()>>);
+
+impl Caller for Spawner {
     async fn call(&mut self) -> anyhow::Result<()> {
         let actor = Actor::spawn(Work::default());
         actor.ask(()).await?;
-        self.push(actor);
+        self.0.push(actor);
         Ok(())
     }
 }
@@ -152,7 +155,7 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
             )
         }
         Subject::TokioActor => {
-            let spawners = (0..callers).map(|_| Vec::<Actor<()>>::with_capacity(each));
+            let spawners = (0..callers).map(|_| Spawner(Vec::with_capacity(each)));
             (
                 Load::new(
                     load::runtime(args.silo.workers)?,

@@ -7,16 +7,18 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use orleans::store::{Cursor, IncarnationId, Store};
 use orleans::{Client, ClientBuilder, GrainRef};
+use orleans_bench::load;
 use tokio::runtime::Runtime;
 use tokio::sync::mpsc;
 
+use super::args::Args;
+use super::clock::{Time, now};
 use super::fleet::Fleet;
-use super::grains::CounterRef;
-use super::history::{Call, Event, History, Time, now};
+use super::grains::counters::CounterRef;
+use super::history::{Call, Event, History};
 use super::traffic::Traffic;
-use super::{Args, store, transfers};
+use super::{store, transfers};
 use crate::database::{Database, open_store};
-use crate::load;
 
 const TICK: Duration = Duration::from_millis(10);
 const MEMORY_PERIOD: Time = 250_000;
@@ -218,7 +220,10 @@ impl<'a> Agent<'a> {
 
     /// Ends the load and the silos, and gathers the evidence. A scenario that failed before there
     /// was any load is an error; one that failed later is a finding.
-    pub(super) fn finish(mut self, played: Result<()>) -> Result<History> {
+    pub(super) fn finish(
+        mut self,
+        played: Result<()>,
+    ) -> Result<(History, Option<transfers::Transfers>)> {
         let played = match played {
             Err(error) if self.history.span.start == 0 => return Err(error),
             played => played,
@@ -242,9 +247,10 @@ impl<'a> Agent<'a> {
         let keys = BTreeSet::from_iter(self.history.calls.iter().map(|call| call.key));
         let counts = store::counts(&*self.store, Vec::from_iter(keys));
         self.history.stored = self.runtime.block_on(counts)?;
-        if let Some(transfers) = self.transfers.take() {
-            self.history.transfers = Some(self.runtime.block_on(transfers.finish(&*self.store))?);
-        }
-        Ok(self.history)
+        let transfers = self
+            .transfers
+            .take()
+            .map(|it| self.runtime.block_on(it.finish(&*self.store)));
+        Ok((self.history, transfers.transpose()?))
     }
 }

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde::Serialize;
 
-use super::history::{Call, History, Instance, Time};
-use super::journal::Deed;
-use crate::report::figure;
+use super::clock::Time;
+use super::history::{Call, History};
+use super::journal::{Deed, Instance};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -76,20 +76,13 @@ pub(super) fn check(history: &History) -> Verdict {
         let ran = calls.iter().filter(|call| runs.contains_key(&call.id));
         check_counter(key, &calls, ran.count() as u64, stored, &mut verdict);
     }
-    if let Some(transfers) = &history.transfers {
-        transfers.check(&mut verdict);
-    }
+
     let strict = overlaps(history, true);
     verdict.excused_overlaps = overlaps(history, false).len().saturating_sub(strict.len());
     for detail in strict {
         verdict.add(Breach::Overlap, detail);
     }
-    let growth = history.soak.iter().flat_map(|soak| soak.growth(history));
-    for growth in growth.filter(|growth| !growth.is_flat()) {
-        let (silo, change) = (growth.silo, figure::change(growth.ratio()));
-        let detail = format!("the memory of silo {silo} changed by {change} after the warm-up");
-        verdict.add(Breach::MemoryGrowth, detail);
-    }
+
     verdict
 }
 

@@ -3,15 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use anyhow::Result;
+use orleans_bench::latency::Latencies;
+use orleans_bench::report::{LinePlot, Report, Table, figure};
 use serde::Serialize;
 use serde_json::json;
 
+use super::args::Args;
 use super::check::Verdict;
-use super::history::{History, Time, seconds_between};
+use super::clock::{Time, seconds_between};
+use super::history::History;
 use super::journal::Deed;
-use super::{Args, soak};
-use crate::latency::Latencies;
-use crate::report::{LinePlot, Report, Table, figure};
+use super::soak::{self, Soak};
+use super::transfers::Transfers;
 
 const TIMELINE_STEPS: f64 = 200.0;
 const SHORTEST_STEP_S: f64 = 0.25;
@@ -97,6 +100,8 @@ pub(super) fn report(
     args: &Args,
     store: &str,
     history: &History,
+    soak: Option<&Soak>,
+    transfers: Option<&Transfers>,
     verdict: &Verdict,
 ) -> Result<Report> {
     let mut report = Report::new(format!("Cluster: {}", args.scenario));
@@ -121,14 +126,14 @@ pub(super) fn report(
     });
     report.field("settings", settings)?;
     let latencies = totals(args, history, verdict, &mut report)?;
-    if let Some(soak) = &history.soak {
+    if let Some(soak) = soak {
         soak::findings::report(history, soak, &mut report)?;
     }
-    if let Some(transfers) = &history.transfers {
+    if let Some(transfers) = transfers {
         transfers.report(&mut report)?;
     }
     violations(verdict, &mut report)?;
-    timeline(history, &mut report)?;
+    timeline(history, soak, &mut report)?;
     failures(history, &mut report)?;
     let plot = LinePlot::latencies("Latency of acknowledged calls");
     report.lines(&plot.series("calls", latencies.curve()))?;
@@ -204,7 +209,7 @@ fn violations(verdict: &Verdict, report: &mut Report) -> Result<()> {
     report.field("violations", &verdict.violations)
 }
 
-fn timeline(history: &History, report: &mut Report) -> Result<()> {
+fn timeline(history: &History, soak: Option<&Soak>, report: &mut Report) -> Result<()> {
     let steps = history.timeline();
     let line = |rate: fn(&Step) -> f64| steps.iter().map(move |step| (step.at_s, rate(step)));
     let mut calls = LinePlot::new("Timeline", "seconds", "calls a second")
@@ -215,7 +220,7 @@ fn timeline(history: &History, report: &mut Report) -> Result<()> {
     let samples = Vec::from_iter(samples.map(|(at, sizes)| point((*at, sizes.values().sum()))));
     let mut memory = LinePlot::new("Memory of the silos", "seconds", "resident bytes")
         .series("all together", samples.iter().copied());
-    for silo in history.soak.iter().flat_map(|soak| 0..soak.lasting) {
+    for silo in soak.iter().flat_map(|soak| 0..soak.lasting) {
         memory = memory.series(&format!("silo {silo}"), history.memory_of(silo).map(point));
     }
 

@@ -8,15 +8,16 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
 use orleans::store::IncarnationId;
+use orleans_bench::usage::kilobytes_field;
 use tempfile::TempDir;
 
+use super::args::Args;
 use super::journal::{self, Entry};
 use super::late_writes::Lateness;
 use super::proxy::Proxy;
 use super::scenario::{Scenario, VICTIM};
 use super::silo::{self, Orders};
-use super::{Args, store};
-use crate::usage::kilobytes_field;
+use super::store;
 
 /// Small enough for an overload to fill within seconds.
 const OVERLOAD_MAILBOX: usize = 16;

@@ -2,34 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::time::{SystemTime, UNIX_EPOCH};
 
 use orleans::{Error, Outcome};
 use serde::{Deserialize, Serialize};
 
-use super::journal::Entry;
-use super::soak::Soak;
-use super::transfers::Transfers;
-
-/// Microseconds on the wall clock, which all the processes of one machine share.
-pub(super) type Time = u64;
-
-pub(super) fn now() -> Time {
-    let since = SystemTime::now().duration_since(UNIX_EPOCH);
-    since.map_or(0, |since| since.as_micros() as u64)
-}
-
-pub(super) fn seconds_between(from: Time, to: Time) -> f64 {
-    to.saturating_sub(from) as f64 / 1e6
-}
-
-/// One activation of a counter.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(super) struct Instance {
-    /// Processes are numbered as they start.
-    pub(super) silo: usize,
-    pub(super) serial: u64,
-}
+use super::clock::Time;
+use super::journal::{Entry, Instance};
 
 /// A counter's word that it has stored an increment.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -105,8 +83,7 @@ pub(super) struct History {
     pub(super) memory: Vec<(Time, BTreeMap<usize, u64>)>,
     /// The calls that an overload offered, over those that were served during it.
     pub(super) overload: Option<f64>,
-    pub(super) soak: Option<Soak>,
-    pub(super) transfers: Option<Transfers>,
+
     /// Why the scenario could not be played to its end.
     pub(super) unfinished: Option<String>,
 }

@@ -7,7 +7,15 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::history::{Instance, Time, now};
+use super::clock::{Time, now};
+
+/// One activation of a counter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(super) struct Instance {
+    /// Processes are numbered as they start.
+    pub(super) silo: usize,
+    pub(super) serial: u64,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) enum Deed {

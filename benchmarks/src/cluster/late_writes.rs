@@ -7,9 +7,8 @@ use orleans::store::*;
 use orleans::{Error, Result};
 use serde::{Deserialize, Serialize};
 
-use super::grains::Witness;
-use super::history::Instance;
-use super::journal::Deed;
+use super::grains::counters::Witness;
+use super::journal::{Deed, Instance};
 
 /// Connections may have been closed during the freeze, and each fails one try.
 const TRIES: usize = 8;

@@ -8,15 +8,14 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use orleans::Silo;
+use orleans_bench::load;
 use serde::{Deserialize, Serialize};
 
-use super::grains::{CounterGrain, RelayGrain, Witness};
+use super::grains::counters::{CounterGrain, RelayGrain, Witness};
+use super::grains::{accounts, guests};
 use super::journal::Journal;
 use super::late_writes::{LateWrites, Lateness};
-use super::soak;
-use super::transfers;
 use crate::database::open_store;
-use crate::load;
 
 /// Holds the silo's [`Orders`], as JSON.
 pub(crate) const VARIABLE: &str = "BENCH_CLUSTER_SILO";
@@ -43,10 +42,10 @@ pub(crate) fn serve(orders: &str) -> Result<ExitCode> {
         journal: Journal::open(&orders.journal).context("cannot open the journal")?,
         activations: 0.into(),
     });
-    let builder = transfers::grains::host(Silo::builder().service(witness.clone()));
+    let builder = accounts::host(Silo::builder().service(witness.clone()));
     let mut builder = builder.grain::<CounterGrain>().grain::<RelayGrain>();
     if orders.is_soak {
-        builder = soak::grains::host(builder);
+        builder = guests::host(builder);
     }
     let Some(lateness) = orders.lateness else {
         return Ok(orleans::host(builder.store(orders.store)));

@@ -7,7 +7,7 @@ use orleans::GrainRef;
 use orleans::store::{RecordKey, Store};
 use orleans_core::codec;
 
-use super::grains::{CounterRef, STATE};
+use super::grains::counters::{CounterRef, STATE};
 
 /// A PostgreSQL URL in three parts, of which the second is `host:port`.
 pub(super) fn split_at_server(url: &str) -> Result<(&str, String, &str)> {

@@ -10,9 +10,10 @@ use orleans::{Client, Outcome};
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::Args;
-use super::grains::{Answers, CounterRef, RelayRef};
-use super::history::{Call, Time, now};
+use super::args::Args;
+use super::clock::{Time, now};
+use super::grains::counters::{Answers, CounterRef, RelayRef};
+use super::history::Call;
 use super::scenario::Scenario;
 
 /// How many counters one call of `fanout` reaches.

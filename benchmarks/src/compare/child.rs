@@ -1,100 +1,73 @@
-//! A process that runs slices on command, and the parent's handle on it.
-//!
-//! They speak JSON lines: the child says its [`PROTOCOL`], and then answers each [`Request`] with a
-//! [`Reply`] until its input closes. Other revisions speak this too, so it may only grow.
+//! The parent's handle on a process that runs [slices](orleans_bench::slices).
 
-use std::collections::hash_map::{Entry, HashMap};
 use std::io::{BufRead, BufReader, Write};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use clap::ValueEnum;
+use anyhow::{Context, Result, bail, ensure};
+use orleans_bench::load::Sample;
+use orleans_bench::slices::{NO_SUCH_MODE, PROTOCOL, Reply, Request};
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use tempfile::TempDir;
 
-use crate::load::{Load, Sample};
-use crate::ping::{Mode, Settings};
-
-const PROTOCOL: u32 = 1;
-
-/// What every revision answers to a mode that it lacks, so the text must not change.
-const NO_SUCH_MODE: &str = "it has no such mode";
+use super::callgrind;
 
 /// Longer than a round waits for its callers, so that the child's own error comes first.
 const PATIENCE: Duration = Duration::from_secs(150);
 
-#[derive(Serialize, Deserialize)]
-struct Request {
-    mode: String,
-    length: Duration,
-}
-
-type Reply = Result<Sample, String>;
-
-/// The child's side: the hidden `slices` subcommand.
-pub fn serve(settings: &Settings) -> Result<()> {
-    ensure!(
-        settings.rate.is_none(),
-        "--rate fixes the very rate that compare compares"
-    );
-    let mut loads = HashMap::new();
-    let mut output = std::io::stdout().lock();
-    writeln!(output, "{PROTOCOL}")?;
-    for line in std::io::stdin().lines() {
-        let request = serde_json::from_str(&line?)?;
-        let reply: Reply =
-            slice(&mut loads, settings, &request).map_err(|error| format!("{error:#}"));
-        writeln!(output, "{}", serde_json::to_string(&reply)?)?;
-    }
-    Ok(())
-}
-
-fn slice(
-    loads: &mut HashMap<Mode, Load>,
-    settings: &Settings,
-    request: &Request,
-) -> Result<Sample> {
-    let mode = Mode::from_str(&request.mode, false).map_err(|_| anyhow!(NO_SUCH_MODE))?;
-    // The first slice of a mode is its warm-up.
-    match loads.entry(mode) {
-        Entry::Vacant(missing) => missing
-            .insert(mode.start(settings)?)
-            .warm_up(request.length),
-        Entry::Occupied(started) => started.into_mut().run_for(request.length),
-    }
-}
-
-/// A build of this command and the flags to give it.
+/// A build, and the arguments that make it run slices.
 #[derive(Clone, Debug)]
 pub struct Program {
     pub label: String,
     pub binary: PathBuf,
     pub args: Vec<String>,
+    /// Where it runs.
+    pub directory: PathBuf,
 }
 
 /// A running [`Program`]. Dropping it ends the process.
 pub struct Child {
     process: std::process::Child,
     lines: Receiver<std::io::Result<String>>,
+    /// Its temporary files, which a killed process would leave behind.
+    scratch: TempDir,
 }
 
 impl Child {
     pub fn start(program: &Program) -> Result<Self> {
-        let mut process = Command::new(&program.binary)
-            .arg("slices")
-            .args(&program.args)
+        let scratch = tempfile::tempdir()?;
+        let mut command = Command::new(&program.binary);
+        Self::spawn(command.args(&program.args), program, scratch)
+    }
+
+    /// Starts it with one worker under valgrind, for [`count`](Self::count).
+    pub fn start_counted(program: &Program) -> Result<Self> {
+        let scratch = tempfile::tempdir()?;
+        let mut command = callgrind::command(scratch.path());
+        command.arg(&program.binary).args(&program.args);
+        Self::spawn(command.arg("--workers=1"), program, scratch)
+    }
+
+    fn spawn(command: &mut Command, program: &Program, scratch: TempDir) -> Result<Self> {
+        let mut process = command
+            .current_dir(&program.directory)
+            .env("TMPDIR", scratch.path())
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .spawn()
-            .with_context(|| format!("cannot run {}", program.binary.display()))?;
+            .with_context(|| format!("cannot run {}", command.get_program().display()))?;
         let output = BufReader::new(process.stdout.take().expect("the output is piped"));
         let (sender, lines) = mpsc::sync_channel(1);
         // A pipe has no read time-out, and a channel has.
         std::thread::spawn(move || output.lines().try_for_each(|line| sender.send(line)));
-        let mut child = Self { process, lines };
+
+        let mut child = Self {
+            process,
+            lines,
+            scratch,
+        };
         let protocol: u32 = child.receive()?;
         ensure!(
             protocol == PROTOCOL,
@@ -103,23 +76,45 @@ impl Child {
         Ok(child)
     }
 
-    pub fn slice(&mut self, mode: Mode, length: Duration) -> Result<Sample> {
-        self.request(mode, length)?.map_err(anyhow::Error::msg)
+    pub fn slice(&mut self, mode: &str, length: Duration) -> Result<Sample> {
+        self.request(mode, length, None)?
+            .map_err(anyhow::Error::msg)
+    }
+
+    /// Has each caller make `calls_each` calls, and gives the instructions that they took in all.
+    pub fn count(&mut self, mode: &str, calls_each: u64) -> Result<(Sample, u64)> {
+        callgrind::take_dumps(self.scratch.path())?;
+        let reply = self.request(mode, Duration::ZERO, Some(calls_each))?;
+        let sample = reply.map_err(anyhow::Error::msg)?;
+        let asked = calls_each * sample.calls_by_caller.len() as u64;
+        ensure!(
+            sample.calls + sample.failures == asked,
+            "it is too old for --instructions"
+        );
+        // The first dump is of what ran before the round.
+        let dumps = callgrind::take_dumps(self.scratch.path())?;
+        ensure!(
+            dumps.len() >= 2,
+            "valgrind did not see the round begin and end"
+        );
+        Ok((sample, dumps[1..].iter().sum()))
     }
 
     /// Whether this build has `mode`. The protocol has no list of modes, so this tries it.
-    pub fn has(&mut self, mode: Mode) -> Result<bool> {
-        match self.request(mode, Duration::from_millis(1))? {
+    pub fn has(&mut self, mode: &str) -> Result<bool> {
+        match self.request(mode, Duration::from_millis(1), None)? {
             Ok(_) => Ok(true),
             Err(error) if error == NO_SUCH_MODE => Ok(false),
             Err(error) => bail!(error),
         }
     }
 
-    fn request(&mut self, mode: Mode, length: Duration) -> Result<Reply> {
+    fn request(&mut self, mode: &str, length: Duration, calls_each: Option<u64>) -> Result<Reply> {
+        let mode = mode.to_owned();
         let request = serde_json::to_string(&Request {
-            mode: mode.to_string(),
+            mode,
             length,
+            calls_each,
         })? + "\n";
         let input = self.process.stdin.as_mut().expect("the input is piped");
         input

@@ -5,13 +5,9 @@
 //! of one *pair of process starts*. Observations are independent, and as means nearly normal.
 
 use anyhow::Result;
+use orleans_bench::report::Interval;
+use orleans_bench::statistics::Mean;
 use serde::Serialize;
-
-use crate::report::Interval;
-use crate::statistics::Mean;
-
-/// Pairs of slices that make one observation.
-const PAIRS_PER_START: usize = 8;
 
 /// No verdict on fewer observations, whose spread could be small by luck of a skewed noise.
 const FEWEST_STARTS: u32 = 8;
@@ -35,13 +31,15 @@ pub fn either_order(random: &mut fastrand::Rng) -> [Side; 2] {
     }
 }
 
-/// One observation: the mean of `ln(after / before)` over slices whose rates `slice` measures.
+/// One observation: the mean of `ln(after / before)` over `pairs` of slices, whose rates `slice`
+/// measures.
 pub fn observe(
+    pairs: usize,
     random: &mut fastrand::Rng,
     mut slice: impl FnMut(Side) -> Result<f64>,
 ) -> Result<f64> {
     let mut logs = Mean::default();
-    for _ in 0..PAIRS_PER_START {
+    for _ in 0..pairs {
         let mut rates = [0.0; 2];
         for side in either_order(random) {
             rates[side as usize] = slice(side)?;
@@ -139,7 +137,7 @@ impl Gate {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::statistics::normal;
+    use orleans_bench::statistics::normal;
 
     /// What the default two minutes allow, at half a second for each.
     const MOST_STARTS: u32 = 240;
@@ -164,7 +162,7 @@ mod tests {
                 };
                 Ok(levels[side as usize] * kept * (drift + 0.05 * normal(&mut noise)).exp())
             };
-            gate.add(observe(&mut order, slice).unwrap(), [1.0, 1.0]);
+            gate.add(observe(8, &mut order, slice).unwrap(), [1.0, 1.0]);
         }
         gate
     }

@@ -1,37 +1,43 @@
 //! `compare`: is one build, or one setting, slower than another?
 
-pub mod calibrate;
+pub mod builds;
+mod callgrind;
+mod cargo;
 mod child;
-mod gate;
-mod modes;
+pub mod gate;
+pub mod meter;
+pub mod methods;
 mod revision;
+pub mod subjects;
 mod summary;
-mod trial;
+pub mod trial;
 
-use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use orleans_bench::flag;
+use orleans_bench::progress::Progress;
+use orleans_bench::report::Output;
 
-use child::Program;
-pub use child::serve;
-use gate::{Side, Verdict};
-use trial::{Finding, Trial};
-
-use crate::flag;
-use crate::ping::Mode;
-use crate::progress::Progress;
-use crate::report::Output;
+use self::builds::{Binaries, Builds};
+use self::gate::{Side, Verdict};
+use self::meter::Meter;
+use self::summary::Summary;
+use self::trial::{Finding, Trial};
 
 /// The flags of `compare`.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Exit status: 0 no regression, 1 regression, 2 error, 3 can't tell.")]
 pub struct Args {
-    /// Build this git revision aside, and compare the working tree with it
+    /// Build this git revision aside, and compare the working tree with it: on the workspace's
+    /// scenarios, or on concurrent-ping in Orleans for Rust itself
     #[arg(long, value_name = "REV")]
     base: Option<String>,
-    /// Flags of concurrent-ping for the Before side, such as '--queue mutex'
+    /// Compare the scenarios of these bench targets
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    bench: Vec<String>,
+    /// The benchmark's flags for the Before side, such as '--queue mutex'
     #[arg(
         long,
         value_name = "FLAGS",
@@ -40,7 +46,7 @@ pub struct Args {
         hide_default_value = true
     )]
     base_args: String,
-    /// Flags of concurrent-ping for the After side
+    /// The benchmark's flags for the After side
     #[arg(
         long,
         value_name = "FLAGS",
@@ -49,12 +55,15 @@ pub struct Args {
         hide_default_value = true
     )]
     args: String,
-    /// The modes to compare [default: those of deployed, filtered, deployed-hot, hosted,
-    /// hosted-direct, hot and client that both sides have]
-    #[arg(long, value_delimiter = ',')]
-    mode: Vec<Mode>,
+    /// The modes or scenarios to compare [default: every scenario, or the modes deployed, filtered,
+    /// deployed-hot, hosted, hosted-direct, hot and client]
+    #[arg(
+        long,
+        visible_alias = "scenario",
+        value_delimiter = ',', value_parser = subjects::Name)]
+    mode: Vec<String>,
     #[command(flatten)]
-    limits: Limits,
+    criteria: Criteria,
     /// Sample each mode at least this long, for a narrower interval
     #[arg(long, value_name = "SECONDS", default_value = "0", value_parser = flag::seconds(0.0))]
     min_seconds: Duration,
@@ -62,90 +71,96 @@ pub struct Args {
     output: Output,
 }
 
-#[derive(Debug, clap::Args)]
-struct Limits {
-    /// The slowdown that counts as a regression
-    #[arg(long, value_name = "PERCENT", default_value = "5", value_parser = flag::percent)]
-    threshold: f64,
+/// What counts as a regression. `calibrate` takes these flags too.
+#[derive(Clone, Copy, Debug, clap::Args)]
+#[command(about = None, long_about = None)]
+pub struct Criteria {
+    /// Count instructions under valgrind, on one worker, instead of measuring time
+    #[arg(long)]
+    pub instructions: bool,
+    /// The slowdown that counts as a regression [default: 5, or 0.5 with --instructions]
+    #[arg(long, value_name = "PERCENT", value_parser = flag::percent, hide_default_value = true)]
+    #[arg(default_value = "5", default_value_if("instructions", "true", "0.5"))]
+    pub threshold: f64,
     /// Give up on a mode after sampling it this long
     #[arg(long, value_name = "SECONDS", default_value = "120", value_parser = flag::seconds(0.1))]
-    max_seconds: Duration,
+    pub max_seconds: Duration,
+}
+
+impl Criteria {
+    pub fn meter(self) -> Meter {
+        if self.instructions {
+            Meter::Instructions
+        } else {
+            Meter::Time
+        }
+    }
 }
 
 /// Runs the comparison. The exit status is the worst verdict of any mode.
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let Limits {
+    let Criteria {
+        instructions,
         threshold,
         max_seconds,
-    } = args.limits;
+    } = args.criteria;
     ensure!(
         args.min_seconds <= max_seconds,
         "--min-seconds is more than --max-seconds"
     );
-    let mut programs = [
-        this_build(&args.base_args).context("--base-args")?,
-        this_build(&args.args).context("--args")?,
+    let split = |flags| shlex::split(flags).context("a quote is not closed");
+    let flags = [
+        split(&args.base_args).context("--base-args")?,
+        split(&args.args).context("--args")?,
     ];
-    let builds = args.base.as_deref().map(revision::build).transpose()?;
-    if let Some(builds) = &builds {
-        let base = format!("a release build of {:.12}", builds.commit);
-        programs = [
-            program(&base, builds.base.clone(), &args.base_args)?,
-            program(
-                "a release build of the working tree",
-                builds.working_tree.clone(),
-                &args.args,
-            )?,
-        ];
+    if instructions {
+        let sets_workers = flags.iter().flatten().any(|it| it.starts_with("--workers"));
+        ensure!(
+            !sets_workers,
+            "--instructions always uses one worker, so leave out --workers"
+        );
+        callgrind::require()?;
     }
-    let older = builds.is_some().then_some(&programs[Side::Before as usize]);
-    let (modes, skipped) = modes::choose(&args.mode, older)?;
+
+    let builds = Builds::make(args.base.as_deref(), &args.bench)?;
+    let choice = subjects::choose(&builds, &flags, &args.mode)?;
     let trial = Trial {
-        programs,
-        modes,
+        subjects: choice.subjects.clone(),
+        meter: args.criteria.meter(),
         threshold,
         min_time: args.min_seconds,
         max_time: max_seconds,
     };
-
-    let mut progress = Progress::new(max_seconds.as_secs_f64().ceil() as usize * trial.modes.len());
+    let mut progress =
+        Progress::new(max_seconds.as_secs_f64().ceil() as usize * trial.subjects.len());
     let findings = trial.run(|all, latest| {
         let spent: Duration = all.iter().map(|finding| finding.time).sum();
         progress.show(
             spent.as_secs() as usize,
-            &format!("{} {}", latest.mode, latest.change()),
+            &format!("{} {}", latest.name, latest.change()),
         );
     })?;
     drop(progress);
 
+    // The change that adds the first scenarios has nothing to be compared with.
     let verdict = findings
         .iter()
         .map(Finding::verdict)
         .max()
-        .unwrap_or(Verdict::CannotTell);
-    args.output
-        .publish(&summary::report(&trial, &findings, &skipped, verdict)?)?;
-    Ok(ExitCode::from(verdict.exit_status()))
-}
-
-fn this_build(flags: &str) -> Result<Program> {
-    program(
-        "this build",
-        std::env::current_exe().context("cannot find this program")?,
-        flags,
-    )
-}
-
-fn program(build: &str, binary: PathBuf, flags: &str) -> Result<Program> {
-    let args = shlex::split(flags).context("a quote is not closed")?;
-    let label = if args.is_empty() {
-        build.to_owned()
-    } else {
-        format!("{build} with {}", flags.trim())
+        .unwrap_or(Verdict::NoRegression);
+    let summary = Summary {
+        title: match builds.binaries {
+            Binaries::ConcurrentPing(_) => "ConcurrentPing",
+            Binaries::Suites(_) => "Scenarios",
+        },
+        labels: [Side::Before, Side::After]
+            .map(|side| subjects::label(&builds, side, &flags[side as usize])),
+        is_same_program: args.base.is_some() && choice.is_same_program()?,
+        choice: &choice,
+        trial: &trial,
+        findings: &findings,
+        verdict,
     };
-    Ok(Program {
-        label,
-        binary,
-        args,
-    })
+    args.output.publish(&summary.report()?)?;
+    Ok(ExitCode::from(verdict.exit_status()))
 }

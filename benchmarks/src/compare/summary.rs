@@ -1,14 +1,16 @@
 //! The Before/After report.
 
 use anyhow::Result;
+use orleans_bench::load::Sample;
+use orleans_bench::report::{Interval, IntervalPlot, LinePlot, Report, Table, figure};
 use serde::Serialize;
 use serde_json::json;
 
 use super::gate::Verdict;
+use super::meter::Meter;
+use super::methods::{self, Change};
+use super::subjects::Choice;
 use super::trial::{ALPHA, Finding, Trial};
-use crate::load::Sample;
-use crate::ping::Mode;
-use crate::report::{Interval, IntervalPlot, LinePlot, Report, Table, figure};
 
 /// One side of one mode.
 #[derive(Serialize)]
@@ -21,10 +23,11 @@ struct Figures {
     work_items_per_call: f64,
     lock_contentions_per_million_calls: f64,
     allocs_per_call: f64,
+    instructions_per_call: Option<f64>,
 }
 
 impl Figures {
-    fn of(total: &Sample) -> Self {
+    fn of(total: &Sample, instructions: u64) -> Self {
         Self {
             calls: total.calls,
             failures: total.failures,
@@ -35,6 +38,7 @@ impl Figures {
             lock_contentions_per_million_calls: total.silo_per_call(|silo| silo.lock_contentions)
                 * 1e6,
             allocs_per_call: total.per_call(total.allocations),
+            instructions_per_call: (instructions > 0).then(|| total.per_call(instructions)),
         }
     }
 }
@@ -49,13 +53,15 @@ struct Row {
     seconds: f64,
     before: Figures,
     after: Figures,
+    methods: Vec<Change>,
 }
 
 impl Row {
     fn of(finding: &Finding) -> Self {
-        let [before, after] = finding.totals.each_ref().map(Figures::of);
+        let [before, after] =
+            [0, 1].map(|side| Figures::of(&finding.totals[side], finding.instructions[side]));
         Self {
-            name: finding.mode.to_string(),
+            name: finding.name.clone(),
             verdict: finding.verdict(),
             ratio: finding.gate.ratio(),
             allocates_more: finding.gate.allocates_more(),
@@ -63,18 +69,30 @@ impl Row {
             seconds: finding.time.as_secs_f64(),
             before,
             after,
+            methods: methods::most_changed(&finding.totals),
         }
     }
 
-    fn table(&self, rate_change: String) -> Table {
+    fn table(&self, finding: &Finding, meter: Meter) -> Table {
         let mut table = Table::new([&self.name, "Before", "After", "Change"]);
-        let rates = [&self.before, &self.after].map(|side| figure::count(side.calls_per_s));
-        table.row(
-            ["calls/s".to_owned()]
-                .into_iter()
-                .chain(rates)
-                .chain([rate_change]),
-        );
+        let sides = [&self.before, &self.after];
+        let (name, [before, after], change) = match meter {
+            Meter::Time => (
+                "calls/s",
+                sides.map(|it| figure::count(it.calls_per_s)),
+                finding.change(),
+            ),
+            Meter::Instructions => {
+                let show =
+                    |it: &Figures| figure::decimal(it.instructions_per_call.unwrap_or(f64::NAN));
+                (
+                    "instructions/call",
+                    sides.map(show),
+                    finding.change_in_cost(),
+                )
+            }
+        };
+        table.row([name.to_owned(), before, after, change]);
         let mut line = |name: &str, value: fn(&Figures) -> f64, show: fn(f64) -> String| {
             let (before, after) = (value(&self.before), value(&self.after));
             // A percentage of next to nothing would only alarm.
@@ -90,8 +108,11 @@ impl Row {
                 figure::change(ratio),
             ]);
         };
-        line("p95", |side| side.p95_us, figure::micros);
-        line("CPU/call", |side| side.cpu_ns_per_call, figure::nanos);
+        // Times under valgrind say nothing.
+        if meter == Meter::Time {
+            line("p95", |side| side.p95_us, figure::micros);
+            line("CPU/call", |side| side.cpu_ns_per_call, figure::nanos);
+        }
         line(
             "work items/call",
             |side| side.work_items_per_call,
@@ -107,73 +128,108 @@ impl Row {
     }
 }
 
-pub fn report(
-    trial: &Trial,
-    findings: &[Finding],
-    skipped: &[Mode],
-    verdict: Verdict,
-) -> Result<Report> {
-    let [before, after] = trial.programs.each_ref().map(|program| &program.label);
-    let mut report = Report::new(format!("ConcurrentPing compared: {}", verdict.words()));
-    report.note(format!(
-        "Before: {before}. After: {after}. Threshold: {}.",
-        figure::percent(trial.threshold)
-    ));
-    let skipped: Vec<_> = skipped.iter().map(Mode::to_string).collect();
-    if !skipped.is_empty() {
+/// All that the report says.
+pub struct Summary<'a> {
+    pub title: &'static str,
+    pub labels: [String; 2],
+    pub is_same_program: bool,
+    pub choice: &'a Choice,
+    pub trial: &'a Trial,
+    pub findings: &'a [Finding],
+    pub verdict: Verdict,
+}
+
+impl Summary<'_> {
+    fn heading(&self) -> Report {
+        let [before, after] = &self.labels;
+        let mut report = Report::new(format!("{} compared: {}", self.title, self.verdict.words()));
         report.note(format!(
-            "Only on the After side, and so skipped: {}.",
-            skipped.join(", ")
+            "Before: {before}. After: {after}. Threshold: {}.",
+            figure::percent(self.trial.threshold)
         ));
-    }
-
-    let rows: Vec<_> = findings.iter().map(Row::of).collect();
-    let mut changes = IntervalPlot::new(
-        "Change in rate, with its confidence interval",
-        "after against before, %",
-    )
-    .mark("no change", 0.0)
-    .mark("threshold", -100.0 * trial.threshold);
-    for Row { name, ratio, .. } in &rows {
-        let [estimate, low, high] =
-            [ratio.estimate, ratio.low, ratio.high].map(|ratio| (ratio - 1.0) * 100.0);
-        changes = changes.row(
-            name,
-            Interval {
-                estimate,
-                low,
-                high,
-            },
-        );
-    }
-    report.intervals(&changes)?;
-
-    let mut latencies = LinePlot::latencies("Latency distribution");
-    for (finding, row) in findings.iter().zip(&rows) {
-        let Row {
-            name,
-            process_starts,
-            seconds,
-            ..
-        } = row;
-        report.table(row.table(finding.change()));
-        let cause = match finding.failure() {
-            Some(failure) => format!(" Calls fail: {failure}"),
-            None if row.allocates_more => " It allocates more.".to_owned(),
-            None => String::new(),
-        };
-        let verdict = row.verdict.words();
-        report.note(format!("{name}: {verdict}, after {process_starts} starts of each side in {seconds:.0} s.{cause}"));
-        for (side, total) in ["before", "after"].iter().zip(&finding.totals) {
-            latencies = latencies.series(&format!("{name} {side}"), total.latencies.curve());
+        if self.is_same_program {
+            report.note("The two builds are the same, byte for byte.");
         }
+        for (side, names) in [
+            ("Before", &self.choice.only_before),
+            ("After", &self.choice.only_after),
+        ] {
+            if !names.is_empty() {
+                report.note(format!(
+                    "Only on the {side} side, and so skipped: {}.",
+                    names.join(", ")
+                ));
+            }
+        }
+        report
     }
-    report.lines(&latencies)?;
 
-    report.results(&rows)?;
-    report.field("skipped", skipped)?;
-    report.field("verdict", verdict)?;
-    let settings = json!({ "before": before, "after": after, "threshold": trial.threshold, "confidence": 1.0 - ALPHA });
-    report.field("settings", settings)?;
-    Ok(report)
+    pub fn report(&self) -> Result<Report> {
+        let Self {
+            labels: [before, after],
+            trial,
+            findings,
+            ..
+        } = self;
+        let mut report = self.heading();
+        let rows: Vec<_> = findings.iter().map(Row::of).collect();
+        let mut changes = IntervalPlot::new(
+            "Change in rate, with its confidence interval",
+            "after against before, %",
+        )
+        .mark("no change", 0.0)
+        .mark("threshold", -100.0 * trial.threshold);
+        for Row { name, ratio, .. } in &rows {
+            let [estimate, low, high] =
+                [ratio.estimate, ratio.low, ratio.high].map(|ratio| (ratio - 1.0) * 100.0);
+            changes = changes.row(
+                name,
+                Interval {
+                    estimate,
+                    low,
+                    high,
+                },
+            );
+        }
+        report.intervals(&changes)?;
+
+        let mut latencies = LinePlot::latencies("Latency distribution");
+        for (finding, row) in findings.iter().zip(&rows) {
+            let Row {
+                name,
+                process_starts,
+                seconds,
+                ..
+            } = row;
+            report.table(row.table(finding, trial.meter));
+            let cause = match finding.failure() {
+                Some(failure) => format!(" Calls fail: {failure}"),
+                None if row.allocates_more => " It allocates more.".to_owned(),
+                None => String::new(),
+            };
+            let verdict = row.verdict.words();
+            report.note(format!("{name}: {verdict}, after {process_starts} starts of each side in {seconds:.0} s.{cause}"));
+            if row.verdict == Verdict::Regression && !row.methods.is_empty() {
+                report.table(methods::table(&row.methods));
+            }
+            for (side, total) in ["before", "after"].iter().zip(&finding.totals) {
+                latencies = latencies.series(&format!("{name} {side}"), total.latencies.curve());
+            }
+        }
+        if trial.meter == Meter::Time {
+            report.lines(&latencies)?;
+        }
+
+        report.results(&rows)?;
+        report.field("skipped", &self.choice.only_after)?;
+        report.field("removed", &self.choice.only_before)?;
+        report.field("same_program", self.is_same_program)?;
+        report.field("verdict", self.verdict)?;
+        let settings = json!({
+            "before": before, "after": after, "threshold": trial.threshold,
+            "confidence": 1.0 - ALPHA, "meter": trial.meter,
+        });
+        report.field("settings", settings)?;
+        Ok(report)
+    }
 }

@@ -7,11 +7,11 @@ use anyhow::{Context, Result, ensure};
 use concurrent_ping::PingRef;
 use orleans::store::MemoryStore;
 use orleans::{Client, GrainRef, Silo, SiloBuilder};
+use orleans_bench::load::{self, Host, Load, SiloCounts, Task};
+use orleans_bench::silo::{SiloHost, counts};
 
 use super::Settings;
 use super::grains::{ping_silo, pingers};
-use crate::load::{self, Host, Load, SiloCounts, Task};
-use crate::silo::{SiloHost, counts};
 
 const PATIENCE: Duration = Duration::from_secs(60);
 
@@ -81,6 +81,6 @@ pub(super) fn two_silos(settings: &Settings) -> Result<Load> {
 
 pub(super) fn elsewhere(settings: &Settings, addresses: &[String]) -> Result<Load> {
     let runtime = load::runtime(settings.silo.workers)?;
-    let client = runtime.block_on(Client::builder().addresses(addresses).connect())?;
+    let client = settings.tls.connect(&runtime, addresses)?;
     Ok(pingers(runtime, &client, settings, |caller| caller))
 }

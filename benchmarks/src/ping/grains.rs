@@ -1,20 +1,21 @@
 //! The modes that call ping grains.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use bytes::Bytes;
-use concurrent_ping::{PingGrain, PingRef, Work};
+use concurrent_ping::{PingGrain, PingRef};
 use orleans::{Client, Silo, SiloBuilder};
+use orleans_bench::load::{Caller, Host, Load, steps};
+use orleans_bench::network::TlsFlags;
+use orleans_bench::silo::Setup;
 
 use super::Settings;
-use crate::load::{Caller, Host, Load};
-use crate::silo::Setup;
 
 const LIVE_GRAINS: u64 = 100_000;
 
 pub(super) fn ping_silo<const DIRECT_TURNS: bool>(settings: &Settings) -> SiloBuilder {
     Silo::builder()
         .grain::<PingGrain<DIRECT_TURNS>>()
-        .service(Work::lasting(settings.work_ns))
+        .service(settings.work())
 }
 
 /// Callers inside the silo. `key` gives each caller's grain.
@@ -29,17 +30,11 @@ pub(super) fn hosted<const DIRECT_TURNS: bool>(
     Ok(pingers(host, &client, settings, key))
 }
 
-pub(super) fn client(settings: &Settings) -> Result<Load> {
+pub(super) fn client(settings: &Settings, setup: Setup, tls: &TlsFlags) -> Result<Load> {
     let host = settings
         .silo
-        .start(ping_silo::<false>(settings).listen("127.0.0.1:0"))?;
-    let address = host
-        .silo
-        .local_addr()
-        .context("the silo is not listening")?;
-    let client = host
-        .runtime
-        .block_on(async { Client::connect(address).await })?;
+        .start_as(setup, tls.listen(ping_silo::<false>(settings))?)?;
+    let client = tls.connect_to(&host)?;
     Ok(pingers(host, &client, settings, |caller| caller))
 }
 
@@ -76,22 +71,12 @@ pub(super) fn pingers(
     let grains =
         (0..settings.concurrency as u64).map(|caller| client.grain::<PingRef>(key(caller)));
     if settings.payload_bytes == 0 {
-        Load::new(host, grains.collect(), settings.pace())
+        let callers = steps(grains, async |grain| Ok(grain.ping().await?));
+        Load::new(host, callers, settings.pace())
     } else {
-        let callers = grains.map(|grain| (grain, settings.payload()));
-        Load::new(host, callers.collect(), settings.pace())
-    }
-}
-
-impl Caller for PingRef {
-    async fn call(&mut self) -> Result<()> {
-        Ok(self.ping().await?)
-    }
-}
-
-impl Caller for (PingRef, Bytes) {
-    async fn call(&mut self) -> Result<()> {
-        echo(&self.0, &self.1).await
+        let states = grains.map(|grain| (grain, settings.payload()));
+        let callers = steps(states, async |(grain, payload)| echo(grain, payload).await);
+        Load::new(host, callers, settings.pace())
     }
 }
 

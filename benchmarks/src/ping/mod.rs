@@ -3,27 +3,30 @@
 mod clustered;
 mod grains;
 mod mode;
+mod relayed;
 mod tcp_echo;
 pub(crate) mod tokio_actor;
 
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
+use clap::ValueEnum;
+use concurrent_ping::Work;
+use orleans_bench::load::Pace;
+use orleans_bench::network::TlsFlags;
+use orleans_bench::report::{Output, Report, figure};
+use orleans_bench::silo::SiloFlags;
+use orleans_bench::{flag, rounds, slices};
 use serde::Serialize;
 
 pub use mode::Mode;
-
-use crate::load::Pace;
-use crate::report::{Output, Report, figure};
-use crate::silo::SiloFlags;
-use crate::{flag, rounds};
 
 /// Half the default limit on a message, which leaves ample room for the rest of it.
 const LARGEST_PAYLOAD: u64 = 8 << 20;
 
 /// Each mode and the row that it is read against.
-const RATIOS: [(Mode, Mode); 10] = [
+const RATIOS: [(Mode, Mode); 11] = [
     (Mode::Deployed, Mode::TokioActor),
     (Mode::Filtered, Mode::TokioActor),
     (Mode::DeployedHot, Mode::TokioHot),
@@ -32,6 +35,7 @@ const RATIOS: [(Mode, Mode); 10] = [
     (Mode::Hot, Mode::TokioHot),
     (Mode::FreshReference, Mode::Hosted),
     (Mode::Client, Mode::TcpEcho),
+    (Mode::DeployedClient, Mode::Client),
     (Mode::SiloToSilo, Mode::Client),
     (Mode::TwoSilos, Mode::Client),
 ];
@@ -76,6 +80,10 @@ pub struct Settings {
     /// Busy work in the grain for each call, in nanoseconds
     #[arg(long, value_name = "N", default_value_t = 0.0, value_parser = flag::number(0.0..=1e9))]
     pub work_ns: f64,
+    /// The same in steps, which `calibrate` needs where instructions are counted.
+    #[arg(long, hide = true, conflicts_with = "work_ns")]
+    #[serde(skip)]
+    pub work_steps: Option<u64>,
     /// Open loop: make this many calls a second in all, and time each from when it was due
     #[arg(long, value_name = "R", value_parser = flag::number(10.0..=1e9))]
     pub rate: Option<f64>,
@@ -83,6 +91,10 @@ pub struct Settings {
     #[command(flatten)]
     #[serde(flatten)]
     pub silo: SiloFlags,
+    /// For `--connect` and the mode `deployed-client`.
+    #[command(flatten)]
+    #[serde(skip)]
+    pub tls: TlsFlags,
 }
 
 impl Settings {
@@ -92,9 +104,17 @@ impl Settings {
             concurrency,
             payload_bytes: 0,
             work_ns: 0.0,
+            work_steps: None,
             rate: None,
             silo,
+            tls: TlsFlags::default(),
         }
+    }
+
+    /// What a grain does for each call.
+    fn work(&self) -> Work {
+        self.work_steps
+            .map_or_else(|| Work::lasting(self.work_ns), Work::of_steps)
     }
 
     /// When the callers call.
@@ -115,12 +135,16 @@ impl Settings {
             work_ns,
             rate,
             silo,
+            tls,
+            ..
         } = self;
         let parts = [
             Some(format!(
                 "{concurrency} callers on {} workers, {} queue",
                 silo.workers, silo.queue
             )),
+            tls.is_on()
+                .then(|| "TLS in deployed-client and connect".to_owned()),
             silo.lanes.map(|lanes| format!("{lanes} lanes")),
             (*payload_bytes > 0).then(|| format!("{payload_bytes} bytes each way")),
             (*work_ns > 0.0).then(|| format!("{} of work a call", figure::nanos(*work_ns))),
@@ -152,4 +176,13 @@ pub fn run(args: &Args) -> Result<()> {
     }
     args.output.publish(&report)?;
     rounds::require_answers(&series)
+}
+
+/// The hidden `slices` subcommand, which `compare` runs.
+pub fn serve_slices(settings: &Settings) -> Result<()> {
+    ensure!(
+        settings.rate.is_none(),
+        "--rate fixes the very rate that compare compares"
+    );
+    slices::serve(|name| Some(Mode::from_str(name, false).ok()?.start(settings)))
 }

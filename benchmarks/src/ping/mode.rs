@@ -4,11 +4,12 @@ use std::fmt;
 
 use anyhow::Result;
 use clap::ValueEnum;
+use orleans_bench::flag;
+use orleans_bench::load::Load;
+use orleans_bench::network::TlsFlags;
+use orleans_bench::silo::Setup;
 
-use super::{Settings, clustered, grains, tcp_echo, tokio_actor};
-use crate::flag;
-use crate::load::Load;
-use crate::silo::Setup;
+use super::{Settings, clustered, grains, relayed, tcp_echo, tokio_actor};
 
 /// Who calls what.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, ValueEnum)]
@@ -27,6 +28,8 @@ pub enum Mode {
     Hot,
     /// Callers on one client connection over loopback TCP, each with its own grain
     Client,
+    /// The same, of a deployed silo, and with TLS if its flags are given
+    DeployedClient,
     /// Callers in a silo that does not host their grains, which another does, over loopback TCP
     SiloToSilo,
     /// Callers on one client, whose grains are spread over two silos
@@ -39,6 +42,9 @@ pub enum Mode {
     TokioHot,
     /// Reference: bytes echoed over loopback TCP, on a connection for each caller
     TcpEcho,
+    /// For `calibrate`: a deployed silo, in which `--work-ns` slows one of three methods
+    #[value(hide = true)]
+    Relayed,
 }
 
 impl Mode {
@@ -52,7 +58,9 @@ impl Mode {
             Self::Hosted => grains::hosted::<false>(settings, Setup::Bare, own),
             Self::HostedDirect => grains::hosted::<true>(settings, Setup::Bare, own),
             Self::Hot => grains::hosted::<false>(settings, Setup::Bare, |_| 0),
-            Self::Client => grains::client(settings),
+            Self::Client => grains::client(settings, Setup::Bare, &TlsFlags::default()),
+            Self::DeployedClient => grains::client(settings, Setup::Deployed, &settings.tls),
+            Self::Relayed => relayed::load(settings),
             Self::SiloToSilo => clustered::silo_to_silo(settings),
             Self::TwoSilos => clustered::two_silos(settings),
             Self::FreshReference => grains::fresh_reference(settings),

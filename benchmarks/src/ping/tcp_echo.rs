@@ -2,11 +2,11 @@
 
 use anyhow::{Context, Result};
 use concurrent_ping::Work;
+use orleans_bench::load::{self, Caller, Load};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 
 use super::Settings;
-use crate::load::{self, Caller, Load};
 
 struct Connection {
     stream: TcpStream,
@@ -61,10 +61,7 @@ impl Caller for Connection {
 
 pub(super) fn load(settings: &Settings) -> Result<Load> {
     let runtime = load::runtime(settings.silo.workers)?;
-    let (work, message_bytes) = (
-        Work::lasting(settings.work_ns),
-        settings.payload_bytes.max(1),
-    );
+    let (work, message_bytes) = (settings.work(), settings.payload_bytes.max(1));
     let connect_all = async {
         let listener = TcpListener::bind("127.0.0.1:0").await?;
         let mut callers = Vec::new();

@@ -2,10 +2,10 @@
 
 use anyhow::{Result, anyhow};
 use concurrent_ping::Work;
+use orleans_bench::load::{self, Caller, Load};
 use tokio::sync::{mpsc, oneshot};
 
 use super::Settings;
-use crate::load::{self, Caller, Load};
 
 /// The address of an actor that answers each `T` with itself.
 #[derive(Clone)]
@@ -33,7 +33,10 @@ impl<T: Send + 'static> Actor<T> {
     }
 }
 
-impl<T: Clone + Send + 'static> Caller for (Actor<T>, T) {
+/// Sends one message again and again.
+struct Repeater<T>(Actor<T>, T);
+
+impl<T: Clone + Send + 'static> Caller for Repeater<T> {
     async fn call(&mut self) -> Result<()> {
         self.0.ask(self.1.clone()).await.map(drop)
     }
@@ -54,13 +57,15 @@ fn load_of<T: Clone + Send + 'static>(
     message: impl Fn() -> T,
 ) -> Result<Load> {
     let runtime = load::runtime(settings.silo.workers)?;
-    let work = Work::lasting(settings.work_ns);
+    let work = settings.work();
     let actors: Vec<_> =
         runtime.block_on(async { (0..actors).map(|_| Actor::spawn(work)).collect() });
     let dealt = actors.iter().cycle().take(settings.concurrency);
     Ok(Load::new(
         runtime,
-        dealt.map(|actor| (actor.clone(), message())).collect(),
+        dealt
+            .map(|actor| Repeater(actor.clone(), message()))
+            .collect(),
         settings.pace(),
     ))
 }

@@ -6,15 +6,15 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use futures::{StreamExt, TryStreamExt, stream};
 use orleans::Silo;
+use orleans_bench::latency::Latencies;
+use orleans_bench::report::{Report, Table, figure};
+use orleans_bench::silo::SiloFlags;
+use orleans_bench::{load, usage};
 use serde::{Deserialize, Serialize};
 
 use super::Args;
 use super::grains::{Arrivals, OfficeRef};
 use crate::database::Database;
-use crate::latency::Latencies;
-use crate::report::{Report, Table, figure};
-use crate::silo::SiloFlags;
-use crate::{load, usage};
 
 /// Passes the store to the probe, and keeps its password off the command line.
 const STORE_VARIABLE: &str = "ORLEANS_BENCH_STORE";

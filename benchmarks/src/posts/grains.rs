@@ -9,11 +9,11 @@ use anyhow::ensure;
 use futures::future::try_join_all;
 use orleans::prelude::*;
 use orleans::{Durable, SiloBuilder, Topic, TopicEvent};
+use orleans_bench::load::{Caller, Load, Pace};
 use tokio::sync::Semaphore;
 
 use super::Args;
 use crate::database::Database;
-use crate::load::{Caller, Load, Pace};
 use crate::transactions::silos::Silos;
 
 const SILOS: usize = 3;

@@ -7,15 +7,15 @@ mod queue;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use orleans_bench::flag;
+use orleans_bench::report::{Output, Report};
+use orleans_bench::rounds;
+use orleans_bench::silo::SiloFlags;
 use serde_json::json;
 
 use self::grains::Offices;
 use self::queue::Queue;
 use crate::database::{Database, Kind};
-use crate::flag;
-use crate::report::{Output, Report};
-use crate::rounds;
-use crate::silo::SiloFlags;
 use crate::transactions::results::{Aims, Results, Sides};
 
 const AIMS: Aims = (Some(1.5), Some(5.0));

@@ -8,12 +8,12 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Result, ensure};
+use orleans_bench::load::{self, Caller, Load, Pace};
 use rusqlite::OptionalExtension;
 use tokio_postgres::{Client, Statement};
 
 use super::Args;
 use crate::database::{Database, connect};
-use crate::load::{self, Caller, Load, Pace};
 use crate::transactions::sql::{Tuning, best_pool, open_sqlite};
 
 const ADD: &str = "INSERT INTO queue (receiver) SELECT id FROM counters WHERE id BETWEEN $1 AND $2";

@@ -10,6 +10,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::{ValueEnum, value_parser};
+use orleans_bench::machine::cores;
+use orleans_bench::progress::Progress;
+use orleans_bench::report::Output;
 use serde::Serialize;
 
 pub use self::busy::spin_until_orphaned;
@@ -17,9 +20,6 @@ pub use self::busy::spin_until_orphaned;
 use self::busy::BusyProcesses;
 use self::contender::Contender;
 use self::results::Row;
-use crate::machine::cores;
-use crate::progress::Progress;
-use crate::report::Output;
 
 /// The flags of `orleans-bench queues`.
 #[derive(Debug, clap::Args)]

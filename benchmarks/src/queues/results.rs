@@ -3,14 +3,14 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use orleans_bench::latency::Latencies;
+use orleans_bench::report::{LinePlot, Report, Table, figure};
+use orleans_bench::statistics::Mean;
 use serde::Serialize;
 
 use super::contender::Contender;
 use super::slice::Slice;
 use super::{Load, Scenario, Settings, flag_value};
-use crate::latency::Latencies;
-use crate::report::{LinePlot, Report, Table, figure};
-use crate::statistics::Mean;
 
 /// All the slices of one queue under one set of conditions.
 pub(super) struct Row {

@@ -8,14 +8,14 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use crossbeam_queue::ArrayQueue;
 use crossbeam_utils::CachePadded;
+use orleans_bench::latency::Latencies;
+use orleans_bench::usage::Usage;
 use orleans_core::cpus::CpuSet;
 use orleans_core::queue::{Contentions, Lane, LockedQueue, QueueKind};
 
 use super::contender::{Contender, Flagged, Parking, Receiver, Sender, Sleepy, TestAndSetQueue};
 use super::tokens::{self, Arrivals, Share};
 use super::{Load, Scenario, Settings};
-use crate::latency::Latencies;
-use crate::usage::Usage;
 
 const BURST: usize = 50;
 /// Reading the clock costs more than a push, so at full speed only some items are timed.

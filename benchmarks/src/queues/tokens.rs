@@ -8,8 +8,7 @@ use std::sync::{Arc, mpsc};
 use std::time::Instant;
 
 use anyhow::{Result, bail};
-
-use crate::latency::Latencies;
+use orleans_bench::latency::Latencies;
 
 pub(super) struct Token {
     id: u32,

@@ -2,12 +2,12 @@
 //! database's driver, with no fence and no version.
 
 use anyhow::Result;
+use orleans_bench::load::{self, Caller, Load, Pace};
 use rusqlite::Connection;
 use tokio_postgres::{Client, NoTls, Statement};
 
 use super::Args;
 use crate::database::Database;
-use crate::load::{self, Caller, Load, Pace};
 
 const UPSERT: &str = "INSERT INTO baseline VALUES ($1, $2)
     ON CONFLICT (key) DO UPDATE SET value = excluded.value";

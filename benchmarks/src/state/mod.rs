@@ -7,12 +7,12 @@ mod writes;
 use std::time::Duration;
 
 use anyhow::Result;
+use orleans_bench::report::{Output, Report};
+use orleans_bench::silo::SiloFlags;
+use orleans_bench::{flag, rounds};
 use serde_json::json;
 
 use crate::database::{Database, Kind};
-use crate::report::{Output, Report};
-use crate::silo::SiloFlags;
-use crate::{flag, rounds};
 
 /// The flags of `state`.
 #[derive(Debug, clap::Args)]

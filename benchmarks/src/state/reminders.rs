@@ -8,16 +8,16 @@ use futures::future::try_join_all;
 use futures::{StreamExt, TryStreamExt, stream};
 use orleans::prelude::*;
 use orleans::{Reminder, Schedule, SiloBuilder};
+use orleans_bench::latency::Latencies;
+use orleans_bench::progress::Progress;
+use orleans_bench::report::{Report, Table, figure};
+use orleans_bench::silo::SiloFlags;
+use orleans_bench::{load, usage};
 use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
 
 use super::Args;
 use crate::database::Database;
-use crate::latency::Latencies;
-use crate::progress::Progress;
-use crate::report::{Report, Table, figure};
-use crate::silo::SiloFlags;
-use crate::{load, usage};
 
 /// Passes the store to the probe, and keeps its password off the command line.
 const STORE_VARIABLE: &str = "ORLEANS_BENCH_STORE";

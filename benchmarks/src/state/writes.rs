@@ -2,12 +2,12 @@
 
 use bytes::Bytes;
 use orleans::prelude::*;
+use orleans_bench::load::{Load, Pace, steps};
+use orleans_bench::report::Report;
+use orleans_bench::rounds::{self, Series};
 
 use super::{Args, baseline};
 use crate::database::Database;
-use crate::load::{Caller, Load, Pace};
-use crate::report::Report;
-use crate::rounds::{self, Series};
 
 #[orleans::interface(name = "writer", key = u64)]
 trait Writer {
@@ -34,12 +34,6 @@ impl Writer for WriterGrain {
     }
 }
 
-impl Caller for (WriterRef, usize) {
-    async fn call(&mut self) -> anyhow::Result<()> {
-        Ok(self.0.write(self.1).await?)
-    }
-}
-
 pub(super) fn measure(
     databases: &[Database],
     args: &Args,
@@ -53,9 +47,12 @@ pub(super) fn measure(
         let reference = format!("{name}-baseline");
         for (name, grains) in [(name.to_owned(), args.grains), (format!("{name}-lone"), 1)] {
             let client = host.silo.client();
-            let callers =
+            let writers =
                 (0..grains as u64).map(|key| (client.grain::<WriterRef>(key), args.bytes));
-            let load = Load::new(host.clone(), callers.collect(), Pace::Closed);
+            let callers = steps(writers, async |(writer, bytes)| {
+                Ok(writer.write(*bytes).await?)
+            });
+            let load = Load::new(host.clone(), callers, Pace::Closed);
             pairs.push((name.clone(), reference.clone()));
             loads.push((name, load));
         }

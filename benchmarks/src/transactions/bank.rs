@@ -5,12 +5,12 @@ use std::sync::atomic::AtomicI64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Context, Result, ensure};
+use orleans_bench::load::Caller;
 
 use super::silos::Silos;
 use super::sql::Sql;
 use super::{Args, Contest, Sides, accounts};
 use crate::database::Database;
-use crate::load::Caller;
 
 const SILOS: usize = 3;
 /// What checking and savings each begin with. Even the hot payer never runs out.

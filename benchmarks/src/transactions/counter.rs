@@ -7,11 +7,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use anyhow::ensure;
 use orleans::prelude::*;
 use orleans::{Durable, SiloBuilder};
+use orleans_bench::load::Caller;
 
 use super::silos::Silos;
 use super::{Args, Contest, Sides};
 use crate::database::Database;
-use crate::load::Caller;
 
 const STATE: &str = "count";
 

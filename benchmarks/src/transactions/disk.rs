@@ -7,13 +7,13 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
+use orleans_bench::load;
+use orleans_bench::usage::sharpen_sleep;
 use rusqlite::ffi;
 use tokio::runtime::Runtime;
 use tokio_postgres::Client;
 
 use crate::database::{Database, alter_system, connect};
-use crate::load;
-use crate::usage::sharpen_sleep;
 
 const PATIENCE: Duration = Duration::from_secs(30);
 

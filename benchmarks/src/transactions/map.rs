@@ -10,11 +10,11 @@ use anyhow::ensure;
 use futures::{StreamExt, TryStreamExt, stream};
 use orleans::prelude::*;
 use orleans::{DurableMap, SiloBuilder};
+use orleans_bench::load::{Caller, Load};
 
 use super::silos::Silos;
 use super::{Args, Contest, Sides};
 use crate::database::Database;
-use crate::load::{Caller, Load};
 
 const STATE: &str = "entries";
 /// What fits in one transaction.

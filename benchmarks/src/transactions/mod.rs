@@ -12,15 +12,15 @@ pub(crate) mod sql;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use orleans_bench::flag;
+use orleans_bench::report::{Output, Report};
+use orleans_bench::silo::SiloFlags;
 use serde_json::json;
 
 use self::bank::Mix;
 use self::disk::Disk;
 use self::results::{Aims, Results, Sides};
 use crate::database::{Database, Kind};
-use crate::flag;
-use crate::report::{Output, Report};
-use crate::silo::SiloFlags;
 
 /// The flags of `transactions`.
 #[derive(Debug, clap::Args)]

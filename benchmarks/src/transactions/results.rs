@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use orleans_bench::load::Load;
+use orleans_bench::report::{Interval, Report, Table, figure};
+use orleans_bench::rounds::{self, Series};
 use serde::Serialize;
 
 use super::sql::Tuning;
-use crate::load::Load;
-use crate::report::{Interval, Report, Table, figure};
-use crate::rounds::{self, Series};
 
 #[derive(Default)]
 pub(crate) struct Results {

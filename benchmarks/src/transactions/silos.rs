@@ -6,12 +6,12 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use orleans::store::{Cursor, RecordKey, Store};
 use orleans::{GrainRef, Silo, SiloBuilder};
+use orleans_bench::load::{Caller, Host, Load, Pace, SiloCounts, Task};
+use orleans_bench::silo::{SiloFlags, SiloHost, counts};
 use orleans_core::codec;
 use serde::de::DeserializeOwned;
 
 use crate::database::{Database, open_store};
-use crate::load::{Caller, Host, Load, Pace, SiloCounts, Task};
-use crate::silo::{SiloFlags, SiloHost, counts};
 
 const PATIENCE: Duration = Duration::from_secs(60);
 /// Longer than the time between a silo's polls.
@@ -104,7 +104,7 @@ impl Silos {
     }
 }
 
-impl Host for Arc<Silos> {
+impl Host for Silos {
     fn spawn(&self, caller: usize, task: Task) {
         self.first.spawn(caller, task);
     }

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use orleans_bench::load::{self, Caller, Load, Pace};
 use serde::Serialize;
 use tokio::sync::Mutex;
 use tokio_postgres::types::Type;
@@ -17,7 +18,6 @@ use tokio_postgres::{Client, Statement};
 use super::Args;
 use super::bank::{OPENING, Request, Teller};
 use crate::database::{Database, connect};
-use crate::load::{self, Caller, Load, Pace};
 
 /// Each pool size is tried for this share of `--seconds`.
 const TRIAL_SHARE: f64 = 0.125;

@@ -15,6 +15,9 @@ const PATIENCE: Duration = Duration::from_secs(30);
 #[derive(Clone)]
 pub(super) struct Latch(Arc<Shared>);
 
+/// A caller that sets actors going, and then waits for their latch.
+pub(super) struct Latched<T>(pub T, pub Latch);
+
 struct Shared {
     parties: u64,
     expected: u64,

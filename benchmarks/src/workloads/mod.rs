@@ -11,14 +11,13 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::ValueEnum;
+use orleans_bench::load::Load;
+use orleans_bench::report::{Output, Report};
+use orleans_bench::silo::{Setup, SiloFlags};
+use orleans_bench::{flag, rounds};
 
 use results::Results;
 pub use workload::{Suite, Workload};
-
-use crate::load::Load;
-use crate::report::{Output, Report};
-use crate::silo::{Setup, SiloFlags};
-use crate::{flag, rounds};
 
 /// The flags of `workloads`.
 #[derive(Debug, clap::Args)]

@@ -2,13 +2,13 @@
 
 use anyhow::Result;
 use clap::ValueEnum;
+use orleans_bench::flag;
+use orleans_bench::report::{Interval, IntervalPlot, Report, Table, figure};
+use orleans_bench::rounds::Series;
+use orleans_bench::statistics::geometric_mean;
 use serde::Serialize;
 
 use super::workload::{Suite, Workload};
-use crate::flag;
-use crate::report::{Interval, IntervalPlot, Report, Table, figure};
-use crate::rounds::Series;
-use crate::statistics::geometric_mean;
 
 /// The rounds of every contender in every workload.
 #[derive(Debug)]

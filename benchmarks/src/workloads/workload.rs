@@ -5,6 +5,9 @@ use std::fmt;
 use anyhow::{Context, Result};
 use clap::ValueEnum;
 use orleans::Silo;
+use orleans_bench::flag;
+use orleans_bench::load::{self, Caller, Host, Load, Pace};
+use orleans_bench::silo::{Setup, SiloFlags};
 use serde::{Deserialize, Serialize};
 
 use super::actor::Library;
@@ -13,9 +16,6 @@ use super::programs::{
     ping_pong, repeated_calls, ring, throughput, tree,
 };
 use super::tokio_tasks::TokioTasks;
-use crate::flag;
-use crate::load::{self, Caller, Host, Load, Pace};
-use crate::silo::{Setup, SiloFlags};
 
 /// A set of workloads that has its own geometric mean.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ValueEnum)]

@@ -188,7 +188,13 @@ async fn troubles_are_found_and_mended() {
     page.choose("Discard");
     page.choose("Discard");
     page.shows("is discarded");
-    assert_eq!(client.dead_letters(&client.grain::<CustomerRef>(MARKUP)).await.unwrap(), []);
+    assert_eq!(
+        client
+            .dead_letters(&client.grain::<CustomerRef>(MARKUP))
+            .await
+            .unwrap(),
+        []
+    );
     page.wait_for("document.querySelectorAll('tbody tr').length === 2");
     page.choose("Retry");
     page.shows("is back in its inbox");

@@ -191,6 +191,14 @@ impl SiloBuilder {
         self
     }
 
+    /// For `orleans-bench`: puts the silo in `cluster`, and on `store` unless it has one.
+    #[doc(hidden)]
+    pub fn __isolate(mut self, cluster: String, store: String) -> Self {
+        self.config = self.config.cluster(cluster);
+        self.store.get_or_insert(Source::Url(store));
+        self
+    }
+
     /// Starts the silo on the current tokio runtime, which must have its timers enabled.
     ///
     /// It fails as `Config`, naming the setting, if one is wrong.

@@ -30,6 +30,11 @@ impl Work {
         }
     }
 
+    /// Work of the same instructions in every process.
+    pub fn of_steps(steps: u64) -> Self {
+        Self { steps }
+    }
+
     /// Does the work.
     #[inline]
     pub fn burn(self) {

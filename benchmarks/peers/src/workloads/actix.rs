@@ -5,11 +5,11 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 use actix::dev::{MessageResponse, OneshotSender, channel};
+use orleans_bench::{load::Load};
 use actix::{
     ActorFutureExt, Addr, ArbiterHandle, AtomicResponse, Context, Handler, Message, WrapFuture,
 };
 use anyhow::{Result, ensure};
-use benchmarks::load::Load;
 use benchmarks::workloads::Workload;
 use benchmarks::workloads::actor::{Actor, Library};
 use futures::FutureExt;

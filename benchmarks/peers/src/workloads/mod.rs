@@ -6,9 +6,9 @@ mod ractor;
 mod xtra;
 
 use anyhow::Result;
-use benchmarks::silo::Setup;
+use orleans_bench::{silo::Setup};
+use orleans_bench::{flag, load};
 use benchmarks::workloads::{self, Contender, Settings};
-use benchmarks::{flag, load};
 use clap::ValueEnum;
 
 #[derive(Debug, clap::Args)]

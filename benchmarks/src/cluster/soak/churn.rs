@@ -10,9 +10,8 @@ use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 use tokio::time::{MissedTickBehavior, interval};
 
-use super::COUNTERS_SHARE;
-use super::grains::GuestRef;
-use crate::cluster::Args;
+use crate::cluster::args::{Args, COUNTERS_SHARE};
+use crate::cluster::grains::guests::GuestRef;
 use crate::cluster::history::Failure;
 
 const CALLS_PER_VISIT: f64 = 2.0;

@@ -1,12 +1,13 @@
 //! What a soak adds to the report.
 
 use anyhow::Result;
+use orleans_bench::report::{Report, Table, figure};
 use serde_json::json;
 
 use super::Soak;
 use super::growth::{self, TOLERANCE};
-use crate::cluster::history::{History, seconds_between};
-use crate::report::{Report, Table, figure};
+use crate::cluster::clock::seconds_between;
+use crate::cluster::history::History;
 
 const MEMORY_ROWS: u64 = 20;
 

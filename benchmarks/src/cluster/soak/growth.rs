@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use serde::Serialize;
 
-use crate::cluster::history::{History, Time};
+use crate::cluster::clock::Time;
+use crate::cluster::history::History;
 
 /// How much a flat series may grow, which leaves room for the allocator's own drift.
 pub(super) const TOLERANCE: f64 = 0.05;

@@ -2,26 +2,26 @@
 
 mod churn;
 pub(super) mod findings;
-pub(super) mod grains;
 mod growth;
 
 use std::ops::Range;
 use std::time::Instant;
 
 use anyhow::Result;
+use orleans_bench::progress::Progress;
+use orleans_bench::report::figure;
 use tokio::sync::oneshot;
 
 use self::churn::Visits;
-use self::grains::{TallyRef, Totals};
 use self::growth::Growth;
 use super::agent::Agent;
-use super::history::{History, Time, now};
-use crate::progress::Progress;
+use super::check::{Breach, Verdict};
+use super::clock::{Time, now};
+use super::grains::guests::{TallyRef, Totals};
+use super::history::History;
 
 /// How often the last silo is replaced, unless the run is too short for that.
 const REPLACEMENTS: f64 = 40.0;
-/// The part of `--rate` that goes to the counters. Guests get the rest.
-pub(super) const COUNTERS_SHARE: f64 = 0.25;
 
 /// What happened in a soak, beside the calls to counters.
 #[derive(Debug)]
@@ -38,9 +38,17 @@ impl Soak {
     pub(super) fn growth(&self, history: &History) -> impl Iterator<Item = Growth> {
         (0..self.lasting).map(|silo| Growth::of(history, silo, &self.span))
     }
+
+    pub(super) fn check(&self, history: &History, verdict: &mut Verdict) {
+        for growth in self.growth(history).filter(|growth| !growth.is_flat()) {
+            let (silo, change) = (growth.silo, figure::change(growth.ratio()));
+            let detail = format!("the memory of silo {silo} changed by {change} after the warm-up");
+            verdict.add(Breach::MemoryGrowth, detail);
+        }
+    }
 }
 
-pub(super) fn play(agent: &mut Agent) -> Result<()> {
+pub(super) fn play(agent: &mut Agent) -> Result<Soak> {
     let lasting = agent.args.silos - 1;
     let doors = agent.fleet.silos[..lasting].iter();
     let doors = Vec::from_iter(doors.filter_map(|silo| silo.address.clone()));
@@ -55,14 +63,13 @@ pub(super) fn play(agent: &mut Agent) -> Result<()> {
     let visits = agent.runtime.block_on(churn)?;
     let client = agent.runtime.block_on(agent.client_of(0)?.connect())?;
     let totals = async { client.grain::<TallyRef>(()).totals().await };
-    agent.history.soak = Some(Soak {
+    Ok(Soak {
         span,
         lasting,
         replacements,
         visits,
         totals: agent.runtime.block_on(totals)?,
-    });
-    Ok(())
+    })
 }
 
 /// Goes on for the length of the run, and says how often it did so.

@@ -3,9 +3,9 @@
 use std::cmp::Ordering;
 use std::collections::HashSet;
 
-use super::grains::{Heard, SUBSCRIBERS};
 use super::{Order, Seen, Transfers};
 use crate::cluster::check::{Breach, Verdict};
+use crate::cluster::grains::accounts::{Heard, SUBSCRIBERS};
 
 impl Transfers {
     pub(in crate::cluster) fn check(&self, verdict: &mut Verdict) {

@@ -1,7 +1,6 @@
 //! Transfers and audits that go on through every fault, each a transaction across silos.
 
 mod check;
-pub(super) mod grains;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -10,15 +9,15 @@ use std::time::Duration;
 use anyhow::Result;
 use orleans::store::{ItemQuery, RecordKey, Store};
 use orleans::{Client, GrainRef, Outcome};
+use orleans_bench::report::Report;
 use orleans_core::codec;
 use serde_json::json;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep, sleep_until};
 
-use self::grains::{APPLIED, AccountRef, BALANCE, MAIL, Mail};
-use super::Args;
+use super::args::Args;
+use super::grains::accounts::{APPLIED, AccountRef, BALANCE, MAIL, Mail};
 use super::traffic::{PAUSE_AFTER_FAILURE, Traffic};
-use crate::report::Report;
 
 const ACCOUNTS: u64 = 8;
 const PAYERS: u64 = 4;

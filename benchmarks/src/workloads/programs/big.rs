@@ -2,11 +2,11 @@
 
 use orleans::SiloBuilder;
 use orleans::prelude::*;
+use orleans_bench::load::Caller;
 
 use super::Program;
-use crate::load::Caller;
 use crate::workloads::actor::{Actor, Group, Library};
-use crate::workloads::latch::Latch;
+use crate::workloads::latch::{Latch, Latched};
 
 const MEMBERS: usize = 120;
 const PINGS_EACH: u64 = 80;
@@ -29,7 +29,7 @@ impl Program for Big {
 
     async fn grains(self, client: Client, latch: Latch) -> anyhow::Result<Vec<impl Caller>> {
         let members = (0..MEMBERS as u64).map(|key| client.grain::<MemberRef>(key));
-        Ok(vec![(Vec::from_iter(members), latch)])
+        Ok(vec![Latched(Vec::from_iter(members), latch)])
     }
 
     async fn actors<L: Library>(
@@ -48,7 +48,7 @@ impl Program for Big {
             )
         };
         all.fill(&library, MEMBERS, member).await?;
-        Ok(vec![(all, latch)])
+        Ok(vec![Latched(all, latch)])
     }
 }
 
@@ -124,7 +124,7 @@ impl Member for MemberGrain {
     }
 }
 
-impl Caller for (Vec<MemberRef>, Latch) {
+impl Caller for Latched<Vec<MemberRef>> {
     async fn call(&mut self) -> anyhow::Result<()> {
         for member in &self.0 {
             member.pong(None).send().await?;
@@ -160,7 +160,7 @@ impl<L: Library> Actor for MemberActor<L> {
     }
 }
 
-impl<L: Library> Caller for (Group<L, MemberActor<L>>, Latch) {
+impl<L: Library> Caller for Latched<Group<L, MemberActor<L>>> {
     async fn call(&mut self) -> anyhow::Result<()> {
         for member in self.0.members() {
             member.tell(Signal::Pong(None))?;

@@ -7,12 +7,12 @@ use std::sync::Arc;
 
 use orleans::SiloBuilder;
 use orleans::prelude::*;
+use orleans_bench::load::Caller;
 use serde::{Deserialize, Serialize};
 
 use super::Program;
-use crate::load::Caller;
 use crate::workloads::actor::{Actor, Address, Group, Library};
-use crate::workloads::latch::Latch;
+use crate::workloads::latch::{Latch, Latched};
 
 const CREATURES: usize = 100;
 const MEETINGS: u64 = 5000;
@@ -36,9 +36,8 @@ impl Program for Chameneos {
 
     async fn grains(self, client: Client, latch: Latch) -> anyhow::Result<Vec<impl Caller>> {
         let creatures = (0..CREATURES as u64).map(|key| client.grain::<CreatureRef>(key));
-        Ok(vec![(
-            client.grain::<MallRef>(()),
-            Vec::from_iter(creatures),
+        Ok(vec![Latched(
+            (client.grain::<MallRef>(()), Vec::from_iter(creatures)),
             latch,
         )])
     }
@@ -67,7 +66,7 @@ impl Program for Chameneos {
             )
         };
         all.fill(&library, CREATURES, creature).await?;
-        Ok(vec![(mall, all, latch)])
+        Ok(vec![Latched((mall, all), latch)])
     }
 }
 
@@ -206,9 +205,9 @@ impl Creature for CreatureGrain {
     }
 }
 
-impl Caller for (MallRef, Vec<CreatureRef>, Latch) {
+impl Caller for Latched<(MallRef, Vec<CreatureRef>)> {
     async fn call(&mut self) -> anyhow::Result<()> {
-        let (mall, creatures, latch) = self;
+        let Self((mall, creatures), latch) = self;
         mall.open().await?;
         for creature in creatures {
             creature.start().send().await?;
@@ -285,9 +284,9 @@ impl<L: Library> Actor for CreatureActor<L> {
     }
 }
 
-impl<L: Library> Caller for (Address<L, MallActor<L>>, Group<L, CreatureActor<L>>, Latch) {
+impl<L: Library> Caller for Latched<(Address<L, MallActor<L>>, Group<L, CreatureActor<L>>)> {
     async fn call(&mut self) -> anyhow::Result<()> {
-        let (mall, creatures, latch) = self;
+        let Self((mall, creatures), latch) = self;
         mall.ask(ToMall::Open).await?;
         for creature in creatures.members() {
             creature.tell(ToCreature::Start)?;

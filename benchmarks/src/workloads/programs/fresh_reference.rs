@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use orleans::SiloBuilder;
 use orleans::prelude::*;
+use orleans_bench::load::Caller;
 
 use super::Program;
-use crate::load::Caller;
 use crate::workloads::actor::{Actor, Address, Library};
 use crate::workloads::latch::Latch;
 

@@ -20,10 +20,10 @@ pub mod tree;
 
 use anyhow::Result;
 use orleans::{Client, SiloBuilder};
+use orleans_bench::load::Caller;
 
 use super::actor::Library;
 use super::latch::Latch;
-use crate::load::Caller;
 
 /// A program. Each call of one of its callers is an iteration, and fails on a wrong result.
 pub(super) trait Program: Copy + Send + 'static {

@@ -2,11 +2,11 @@
 
 use orleans::SiloBuilder;
 use orleans::prelude::*;
+use orleans_bench::load::Caller;
 
 use super::Program;
-use crate::load::Caller;
 use crate::workloads::actor::{Actor, Address, Group, Library};
-use crate::workloads::latch::Latch;
+use crate::workloads::latch::{Latch, Latched};
 
 const SEATS: usize = 20;
 const MEALS_EACH: u64 = 150;
@@ -30,7 +30,7 @@ impl Program for Philosophers {
 
     async fn grains(self, client: Client, latch: Latch) -> anyhow::Result<Vec<impl Caller>> {
         let philosophers = (0..SEATS as u64).map(|key| client.grain::<PhilosopherRef>(key));
-        Ok(vec![(Vec::from_iter(philosophers), latch)])
+        Ok(vec![Latched(Vec::from_iter(philosophers), latch)])
     }
 
     async fn actors<L: Library>(
@@ -55,7 +55,7 @@ impl Program for Philosophers {
             )
         };
         all.fill(&library, SEATS, philosopher).await?;
-        Ok(vec![(all, latch)])
+        Ok(vec![Latched(all, latch)])
     }
 }
 
@@ -184,7 +184,7 @@ impl Philosopher for PhilosopherGrain {
     }
 }
 
-impl Caller for (Vec<PhilosopherRef>, Latch) {
+impl Caller for Latched<Vec<PhilosopherRef>> {
     async fn call(&mut self) -> anyhow::Result<()> {
         for philosopher in &self.0 {
             philosopher.request().send().await?;
@@ -255,7 +255,7 @@ impl<L: Library> Actor for PhilosopherActor<L> {
     }
 }
 
-impl<L: Library> Caller for (Group<L, PhilosopherActor<L>>, Latch) {
+impl<L: Library> Caller for Latched<Group<L, PhilosopherActor<L>>> {
     async fn call(&mut self) -> anyhow::Result<()> {
         for philosopher in self.0.members() {
             philosopher.tell(ToPhilosopher::Request)?;

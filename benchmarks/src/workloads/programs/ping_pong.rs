@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use orleans::SiloBuilder;
 use orleans::prelude::*;
+use orleans_bench::load::Caller;
 
 use super::Program;
-use crate::load::Caller;
 use crate::workloads::actor::{Actor, Address, Group, Library};
-use crate::workloads::latch::Latch;
+use crate::workloads::latch::{Latch, Latched};
 
 const PINGS: u64 = 5000;
 
@@ -29,7 +29,7 @@ impl Program for PingPong {
     }
 
     async fn grains(self, client: Client, latch: Latch) -> anyhow::Result<Vec<impl Caller>> {
-        Ok(vec![(client.grain::<PlayerRef>(0_u64), latch)])
+        Ok(vec![Latched(client.grain::<PlayerRef>(0_u64), latch)])
     }
 
     async fn actors<L: Library>(
@@ -51,7 +51,7 @@ impl Program for PingPong {
             )
         };
         players.fill(&library, 2, player).await?;
-        Ok(vec![(players.members()[0].clone(), latch)])
+        Ok(vec![Latched(players.members()[0].clone(), latch)])
     }
 }
 
@@ -101,7 +101,7 @@ impl Player for PlayerGrain {
     }
 }
 
-impl Caller for (PlayerRef, Latch) {
+impl Caller for Latched<PlayerRef> {
     async fn call(&mut self) -> anyhow::Result<()> {
         self.0.start().send().await?;
         self.1.wait().await
@@ -142,7 +142,7 @@ impl<L: Library> Actor for PlayerActor<L> {
     }
 }
 
-impl<L: Library> Caller for (Address<L, PlayerActor<L>>, Latch) {
+impl<L: Library> Caller for Latched<Address<L, PlayerActor<L>>> {
     async fn call(&mut self) -> anyhow::Result<()> {
         self.0.tell(Ball::Start)?;
         self.1.wait().await

@@ -2,10 +2,10 @@
 
 use orleans::SiloBuilder;
 use orleans::prelude::*;
+use orleans_bench::load::Caller;
 
 use super::Program;
 use super::counter::{Count, CounterActor, CounterGrain, CounterRef};
-use crate::load::Caller;
 use crate::workloads::actor::{Address, Library};
 use crate::workloads::latch::Latch;
 

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use orleans::SiloBuilder;
 use orleans::prelude::*;
+use orleans_bench::load::Caller;
 
 use super::Program;
-use crate::load::Caller;
 use crate::workloads::actor::{Actor, Address, Group, Library};
-use crate::workloads::latch::Latch;
+use crate::workloads::latch::{Latch, Latched};
 
 const HOPS: u64 = 10_000;
 
@@ -31,7 +31,7 @@ impl Program for Ring {
     }
 
     async fn grains(self, client: Client, latch: Latch) -> anyhow::Result<Vec<impl Caller>> {
-        Ok(vec![(
+        Ok(vec![Latched(
             client.grain::<StationRef>((self.size, 0_u64)),
             latch,
         )])
@@ -56,7 +56,7 @@ impl Program for Ring {
             )
         };
         ring.fill(&library, size, station).await?;
-        Ok(vec![(ring.members()[0].clone(), latch)])
+        Ok(vec![Latched(ring.members()[0].clone(), latch)])
     }
 }
 
@@ -96,7 +96,7 @@ impl Station for StationGrain {
     }
 }
 
-impl Caller for (StationRef, Latch) {
+impl Caller for Latched<StationRef> {
     async fn call(&mut self) -> anyhow::Result<()> {
         self.0.pass(1, 0).send().await?;
         self.1.wait().await
@@ -123,7 +123,7 @@ impl<L: Library> Actor for StationActor<L> {
     }
 }
 
-impl<L: Library> Caller for (Address<L, StationActor<L>>, Latch) {
+impl<L: Library> Caller for Latched<Address<L, StationActor<L>>> {
     async fn call(&mut self) -> anyhow::Result<()> {
         self.0.tell((1, 0))?;
         self.1.wait().await

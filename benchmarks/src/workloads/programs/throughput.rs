@@ -2,12 +2,12 @@
 
 use orleans::SiloBuilder;
 use orleans::prelude::*;
+use orleans_bench::load::Caller;
 
 use super::Program;
 use super::job;
-use crate::load::Caller;
 use crate::workloads::actor::{Actor, Address, Library};
-use crate::workloads::latch::Latch;
+use crate::workloads::latch::{Latch, Latched};
 
 const WORKERS: u64 = 60;
 const JOBS_EACH: u64 = 300;
@@ -30,7 +30,7 @@ impl Program for Throughput {
 
     async fn grains(self, client: Client, latch: Latch) -> anyhow::Result<Vec<impl Caller>> {
         let workers = (0..WORKERS).map(|key| client.grain::<WorkerRef>(key));
-        Ok(vec![(Vec::from_iter(workers), latch)])
+        Ok(vec![Latched(Vec::from_iter(workers), latch)])
     }
 
     async fn actors<L: Library>(
@@ -42,7 +42,7 @@ impl Program for Throughput {
         for place in 0..WORKERS as usize {
             workers.push(Address::spawn(&library, place, Jobs::new(latch.clone())).await?);
         }
-        Ok(vec![(workers, latch)])
+        Ok(vec![Latched(workers, latch)])
     }
 }
 
@@ -93,7 +93,7 @@ impl Worker for WorkerGrain {
     }
 }
 
-impl Caller for (Vec<WorkerRef>, Latch) {
+impl Caller for Latched<Vec<WorkerRef>> {
     async fn call(&mut self) -> anyhow::Result<()> {
         for input in 0..JOBS_EACH {
             for worker in &self.0 {
@@ -113,7 +113,7 @@ impl Actor for Jobs {
     }
 }
 
-impl<L: Library> Caller for (Vec<Address<L, Jobs>>, Latch) {
+impl<L: Library> Caller for Latched<Vec<Address<L, Jobs>>> {
     async fn call(&mut self) -> anyhow::Result<()> {
         for input in 0..JOBS_EACH {
             for worker in &self.0 {

@@ -6,9 +6,9 @@ use std::ops::Range;
 use futures::future::join_all;
 use orleans::SiloBuilder;
 use orleans::prelude::*;
+use orleans_bench::load::Caller;
 
 use super::Program;
-use crate::load::Caller;
 use crate::workloads::actor::{Actor, Address, Library};
 use crate::workloads::latch::Latch;
 

@@ -1,7 +1,10 @@
-//! What the operating system says this process has used.
+//! What the operating system says this process has used, and the few other calls to it.
 #![allow(unsafe_code, reason = "OS calls")]
 
+use std::fs::File;
+use std::io;
 use std::ops::Sub;
+use std::os::fd::{AsFd, AsRawFd};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -60,7 +63,7 @@ pub fn resident_bytes() -> Result<u64> {
 }
 
 /// Reads a line such as `MemTotal:  1024 kB` from a file under `/proc`, as bytes.
-pub(crate) fn kilobytes_field(path: &str, field: &str) -> Option<u64> {
+pub fn kilobytes_field(path: &str, field: &str) -> Option<u64> {
     let text = std::fs::read_to_string(path).ok()?;
     let value = text.lines().find_map(|line| line.strip_prefix(field))?;
     Some(value.split_whitespace().next()?.parse::<u64>().ok()? * 1024)
@@ -73,4 +76,15 @@ pub fn sharpen_sleep() {
     unsafe {
         libc::prctl(libc::PR_SET_TIMERSLACK, 1 as libc::c_ulong);
     }
+}
+
+/// Takes standard output for the caller alone. What the process prints from now on is discarded.
+pub(crate) fn take_stdout() -> io::Result<File> {
+    let taken = io::stdout().as_fd().try_clone_to_owned()?;
+    let nowhere = File::options().write(true).open("/dev/null")?;
+    // SAFETY: both descriptors are open, and standard output stays so, on another file.
+    if unsafe { libc::dup2(nowhere.as_raw_fd(), libc::STDOUT_FILENO) } < 0 {
+        return Err(io::Error::last_os_error());
+    }
+    Ok(taken.into())
 }

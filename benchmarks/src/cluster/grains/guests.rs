@@ -20,7 +20,7 @@ pub(in crate::cluster) fn host(silo: SiloBuilder) -> SiloBuilder {
 }
 
 #[orleans::interface(name = "guest", key = u64)]
-pub(super) trait Guest {
+pub(in crate::cluster) trait Guest {
     /// Stores a value, sets the reminder that erases it, and never frees `leak` bytes.
     async fn arrive(&mut self, leak: usize) -> Result<()>;
     /// An item for each tick of a timer.
@@ -86,13 +86,13 @@ impl Guest for GuestGrain {
 
 /// What befell guests when no caller was there to see it.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Totals {
-    pub(super) reminders: u64,
-    pub(super) collections: u64,
+pub(in crate::cluster) struct Totals {
+    pub(in crate::cluster) reminders: u64,
+    pub(in crate::cluster) collections: u64,
 }
 
 #[orleans::interface(name = "tally", key = ())]
-pub(super) trait Tally {
+pub(in crate::cluster) trait Tally {
     async fn reminded(&mut self);
     async fn collected(&mut self);
     async fn totals(&self) -> Totals;

@@ -44,8 +44,11 @@ pub fn name(value: &impl ValueEnum) -> String {
 }
 
 /// `values` in their order, without repeats.
-pub fn distinct<T: Copy + Eq + Hash>(values: &[T]) -> Vec<T> {
+pub fn distinct<T: Clone + Eq + Hash>(values: &[T]) -> Vec<T> {
     let mut seen = HashSet::new();
-    let values = values.iter().copied();
-    values.filter(|&value| seen.insert(value)).collect()
+    values
+        .iter()
+        .filter(|&value| seen.insert(value))
+        .cloned()
+        .collect()
 }

@@ -5,6 +5,7 @@
 
 mod caller;
 mod sample;
+mod steps;
 
 use std::pin::Pin;
 use std::sync::Arc;
@@ -17,7 +18,8 @@ use tokio::sync::watch;
 
 pub use caller::Caller;
 use caller::{Round, Shared};
-pub use sample::{Sample, SiloCounts};
+pub use sample::{MethodCounts, Methods, Sample, SiloCounts};
+pub use steps::{Step, Steps, steps};
 
 use crate::allocations::Allocations;
 use crate::usage::{Usage, sharpen_sleep};
@@ -43,6 +45,25 @@ pub trait Host {
     /// The counters of its silos, if it has any.
     fn counts(&self) -> Option<SiloCounts> {
         None
+    }
+
+    /// What its silo has counted for each method, if it does so.
+    fn methods(&self) -> Methods {
+        Methods::new()
+    }
+}
+
+impl<H: Host> Host for Arc<H> {
+    fn spawn(&self, caller: usize, task: Task) {
+        H::spawn(self, caller, task);
+    }
+
+    fn counts(&self) -> Option<SiloCounts> {
+        H::counts(self)
+    }
+
+    fn methods(&self) -> Methods {
+        H::methods(self)
     }
 }
 
@@ -165,7 +186,7 @@ impl Load {
         shared.stop.store(false, Relaxed);
         shared.running.store(shared.seats.len(), Relaxed);
 
-        let counts = self.host.counts();
+        let (methods, counts) = (self.host.methods(), self.host.counts());
         let (usage, allocations) = (Usage::now(), Allocations::now());
         let round = Round {
             start: Instant::now(),
@@ -189,6 +210,7 @@ impl Load {
                 .counts()
                 .zip(counts)
                 .map(|(after, before)| after - before),
+            methods: sample::since(self.host.methods(), &methods),
             ..Sample::default()
         };
         shared.collect_into(&mut sample);

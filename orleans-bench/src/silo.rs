@@ -11,7 +11,7 @@ use tempfile::TempDir;
 use tokio::runtime::Runtime;
 
 use crate::flag;
-use crate::load::{self, Host, SiloCounts, Task};
+use crate::load::{self, Host, MethodCounts, Methods, SiloCounts, Task};
 use crate::machine::cores;
 
 /// What a silo has turned on.
@@ -106,10 +106,9 @@ impl SiloFlags {
     ) -> Result<Arc<SiloHost>> {
         let mut store_directory = None;
         if setup != Setup::Bare {
-            let directory = tempfile::tempdir().context("cannot make a directory for the store")?;
-            let file = directory.path().join("silo.db");
+            let (directory, url) = temporary_store()?;
             builder = builder
-                .store(format!("sqlite://{}", file.display()))
+                .store(url)
                 .listen("127.0.0.1:0")
                 .admin("127.0.0.1:0");
             store_directory = Some(directory);
@@ -117,28 +116,20 @@ impl SiloFlags {
         if setup == Setup::Filtered {
             builder = builder.filter(PassOn);
         }
-        self.launch(builder.config(change(self.config())), store_directory)
+        let builder = builder.config(change(self.config()));
+        SiloHost::start(load::runtime(self.workers)?, builder, store_directory)
     }
 
     /// Starts `builder`'s silo on a new runtime, with `config` in place of [`config`](Self::config).
     pub fn start_with(&self, config: SiloConfig, builder: SiloBuilder) -> Result<Arc<SiloHost>> {
-        self.launch(builder.config(config), None)
+        SiloHost::start(load::runtime(self.workers)?, builder.config(config), None)
     }
+}
 
-    fn launch(
-        &self,
-        builder: SiloBuilder,
-        store_directory: Option<TempDir>,
-    ) -> Result<Arc<SiloHost>> {
-        let runtime = load::runtime(self.workers)?;
-        let starting = async { builder.start().await };
-        let silo = runtime.block_on(starting).context("cannot start a silo")?;
-        Ok(Arc::new(SiloHost {
-            silo,
-            runtime,
-            _store_directory: store_directory,
-        }))
-    }
+fn temporary_store() -> Result<(TempDir, String)> {
+    let directory = tempfile::tempdir().context("cannot make a directory for the store")?;
+    let url = format!("sqlite://{}", directory.path().join("silo.db").display());
+    Ok((directory, url))
 }
 
 impl Serialize for SiloFlags {
@@ -162,7 +153,45 @@ pub struct SiloHost {
     _store_directory: Option<TempDir>,
 }
 
-impl Host for Arc<SiloHost> {
+impl SiloHost {
+    /// Starts a user's silo with its own settings, in a cluster of its own, and with the admin port.
+    pub(crate) fn deploy(runtime: Runtime, builder: SiloBuilder) -> Result<Arc<Self>> {
+        let (directory, url) = temporary_store()?;
+        let cluster = format!("bench-{:016x}", fastrand::u64(..));
+        let builder = builder.__isolate(cluster, url).admin("127.0.0.1:0");
+        Self::start(runtime, builder, Some(directory))
+    }
+
+    fn start(
+        runtime: Runtime,
+        builder: SiloBuilder,
+        store_directory: Option<TempDir>,
+    ) -> Result<Arc<Self>> {
+        let starting = async { builder.start().await };
+        let silo = runtime.block_on(starting).context("cannot start a silo")?;
+        Ok(Arc::new(Self {
+            silo,
+            runtime,
+            _store_directory: store_directory,
+        }))
+    }
+}
+
+impl Host for SiloHost {
+    fn methods(&self) -> Methods {
+        let methods = self.silo.method_stats().into_iter();
+        let counts = methods.map(|it| {
+            let name = format!("{}.{}", it.interface(), it.method());
+            (
+                name,
+                MethodCounts {
+                    turns: it.turns(),
+                    time: it.total_latency(),
+                },
+            )
+        });
+        counts.collect()
+    }
     fn spawn(&self, _caller: usize, task: Task) {
         self.runtime.spawn(task);
     }

@@ -10,27 +10,28 @@ use futures::future::join_all;
 use orleans::DeactivationReason;
 use orleans::prelude::*;
 
-use super::history::{Failure, Instance, Receipt, Time, now};
-use super::journal::{Deed, Journal};
+use crate::cluster::clock::{Time, now};
+use crate::cluster::history::{Failure, Receipt};
+use crate::cluster::journal::{Deed, Instance, Journal};
 
 /// The name of a counter's state.
-pub(super) const STATE: &str = "count";
+pub(in crate::cluster) const STATE: &str = "count";
 
 /// The service that a silo's counters share.
 #[derive(Debug)]
-pub(super) struct Witness {
-    pub(super) silo: usize,
-    pub(super) journal: Journal,
-    pub(super) activations: AtomicU64,
+pub(in crate::cluster) struct Witness {
+    pub(in crate::cluster) silo: usize,
+    pub(in crate::cluster) journal: Journal,
+    pub(in crate::cluster) activations: AtomicU64,
 }
 
 #[orleans::interface(name = "counter", key = u64)]
-pub(super) trait Counter {
+pub(in crate::cluster) trait Counter {
     /// Takes `hold`, a quarter of it with its thread blocked, and then stores one more.
     async fn add(&mut self, call: u64, hold: Duration) -> Result<Receipt>;
 }
 
-pub(super) struct CounterGrain {
+pub(in crate::cluster) struct CounterGrain {
     key: u64,
     instance: Instance,
     witness: Arc<Witness>,
@@ -87,15 +88,15 @@ impl Counter for CounterGrain {
 }
 
 /// What came of each of a relay's calls.
-pub(super) type Answers = Vec<Result<Receipt, Failure>>;
+pub(in crate::cluster) type Answers = Vec<Result<Receipt, Failure>>;
 
 #[orleans::interface(name = "relay", key = u64)]
-pub(super) trait Relay {
+pub(in crate::cluster) trait Relay {
     /// Adds to all the counters at once, with call ids that count up from `first_call`.
     async fn spread(&self, keys: Range<u64>, first_call: u64, hold: Duration) -> Answers;
 }
 
-pub(super) struct RelayGrain(Context<Self>);
+pub(in crate::cluster) struct RelayGrain(Context<Self>);
 
 impl Grain for RelayGrain {
     type Ref = RelayRef;

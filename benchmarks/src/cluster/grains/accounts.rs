@@ -7,11 +7,11 @@ use orleans::prelude::*;
 use orleans::{Durable, DurableMap, SiloBuilder, Topic, TopicEvent};
 use serde::{Deserialize, Serialize};
 
-pub(super) const BALANCE: &str = "balance";
-pub(super) const APPLIED: &str = "applied";
-pub(super) const MAIL: &str = "mail";
+pub(in crate::cluster) const BALANCE: &str = "balance";
+pub(in crate::cluster) const APPLIED: &str = "applied";
+pub(in crate::cluster) const MAIL: &str = "mail";
 /// The accounts below this subscribe to [`PAID`] with their first payment, from its start.
-pub(super) const SUBSCRIBERS: u64 = 2;
+pub(in crate::cluster) const SUBSCRIBERS: u64 = 2;
 /// A payer, and how many payments it has made.
 const PAID: Topic<(u64, u64)> = Topic::new("paid");
 
@@ -21,19 +21,19 @@ pub(in crate::cluster) fn host(silo: SiloBuilder) -> SiloBuilder {
 
 /// An account's posts and events, each of which is numbered from 1 for its sender and receiver.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Mail {
+pub(in crate::cluster) struct Mail {
     /// By payee.
-    pub(super) posted: BTreeMap<u64, u64>,
+    pub(in crate::cluster) posted: BTreeMap<u64, u64>,
     /// By payer.
-    pub(super) posts: BTreeMap<u64, Heard>,
-    pub(super) events: BTreeMap<u64, Heard>,
+    pub(in crate::cluster) posts: BTreeMap<u64, Heard>,
+    pub(in crate::cluster) events: BTreeMap<u64, Heard>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Heard {
-    pub(super) count: u64,
+pub(in crate::cluster) struct Heard {
+    pub(in crate::cluster) count: u64,
     /// How many did not have the next number.
-    pub(super) out_of_order: u64,
+    pub(in crate::cluster) out_of_order: u64,
 }
 
 impl Heard {
@@ -44,7 +44,7 @@ impl Heard {
 }
 
 impl Mail {
-    pub(super) fn published(&self) -> u64 {
+    pub(in crate::cluster) fn published(&self) -> u64 {
         self.posted.values().sum()
     }
 }

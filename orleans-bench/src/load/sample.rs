@@ -1,5 +1,6 @@
 //! The totals of one round, or of several added up.
 
+use std::collections::BTreeMap;
 use std::ops::{Add, Sub};
 use std::time::Duration;
 
@@ -36,6 +37,8 @@ pub struct Sample {
     pub allocated_bytes: u64,
     /// What the silo counted, if there is one.
     pub silo: Option<SiloCounts>,
+    /// The methods that ran, if the silo counts them.
+    pub methods: Methods,
 }
 
 impl Sample {
@@ -88,7 +91,36 @@ impl Sample {
         self.silo = other
             .silo
             .map(|counts| counts + self.silo.unwrap_or_default());
+        for (name, counts) in &other.methods {
+            let sum = self.methods.entry(name.clone()).or_default();
+            sum.turns += counts.turns;
+            sum.time += counts.time;
+        }
     }
+}
+
+/// By `interface.method`.
+pub type Methods = BTreeMap<String, MethodCounts>;
+
+/// The turns of one method.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct MethodCounts {
+    /// How many have ended.
+    pub turns: u64,
+    /// Their time together, awaits included.
+    pub time: Duration,
+}
+
+/// What has run between two readings.
+pub(super) fn since(mut now: Methods, earlier: &Methods) -> Methods {
+    now.retain(|name, counts| {
+        let earlier = earlier.get(name).copied().unwrap_or_default();
+        counts.turns = counts.turns.saturating_sub(earlier.turns);
+        counts.time = counts.time.saturating_sub(earlier.time);
+        counts.turns > 0
+    });
+    now
 }
 
 /// A silo's counters.

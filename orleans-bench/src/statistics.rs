@@ -94,8 +94,7 @@ fn student_975(degrees: u32) -> f64 {
 }
 
 /// A standard normal variate, by the Box-Muller transform.
-#[cfg(test)]
-pub(crate) fn normal(random: &mut fastrand::Rng) -> f64 {
+pub fn normal(random: &mut fastrand::Rng) -> f64 {
     (-2.0 * (1.0 - random.f64()).ln()).sqrt() * (std::f64::consts::TAU * random.f64()).cos()
 }
 
