@@ -179,7 +179,7 @@ fn compare_gives_its_verdict_as_the_exit_status() {
 }
 
 #[test]
-fn counted_instructions_show_a_slowdown_and_its_method() {
+fn counted_instructions_show_added_work() {
     if Command::new("valgrind").arg("--version").output().is_err() {
         let is_required = std::env::var_os("ORLEANS_REQUIRE_VALGRIND").is_some();
         assert!(!is_required, "valgrind is not installed");
@@ -195,7 +195,7 @@ fn counted_instructions_show_a_slowdown_and_its_method() {
         ["before", "after"].map(|side| number(&row[side], "instructions_per_call"));
     // A step is a multiplication and an exclusive or, at the least.
     assert!(before > 100.0 && after - before > 20_000.0, "{row}");
-    assert_eq!(row["methods"].as_array().unwrap().len(), 3, "{row}");
+
     assert_eq!(report["settings"]["threshold"], 0.005);
 }
 

@@ -25,7 +25,7 @@ pub struct Request {
     pub mode: String,
     /// How long to call.
     pub length: Duration,
-    /// Each caller is to make this many calls instead. The first release ignores it.
+    /// Each caller is to make this many calls instead, untimed. The first release ignores it.
     #[serde(default)]
     pub calls_each: Option<u64>,
 }
@@ -44,9 +44,12 @@ pub fn serve(start: impl Fn(&str) -> Option<Result<Load>>) -> Result<()> {
             let load = start(missing.key()).context(NO_SUCH_MODE)??;
             missing.insert(load).warm_up(request.length)
         }
-        Entry::Occupied(started) => match request.calls_each {
-            Some(calls) => started.into_mut().run_calls(calls),
-            None => started.into_mut().run_for(request.length),
+        Entry::Occupied(started) => match (started.into_mut(), request.calls_each) {
+            (load, Some(calls)) => {
+                load.stop_timing();
+                load.run_calls(calls)
+            }
+            (load, None) => load.run_for(request.length),
         },
     };
     for line in std::io::stdin().lines() {

@@ -219,7 +219,7 @@ mod tests {
         frame.add(None, &sample(7, 1000));
         assert_eq!(
             frame.methods[0].cells()[1..],
-            ["110.0", "11.0", "250.0ms", "1360"]
+            ["110.0", "11.0", "250.0ms", "1360", "0", "-"]
         );
     }
 }

@@ -24,7 +24,6 @@ pub fn command(directory: &Path) -> Command {
         "--quiet",
         "--tool=callgrind",
         "--dump-before=getrusage",
-        "--dump-line=no",
         "--vgdb=no",
         // Otherwise a busy worker keeps the thread that would end the round from running.
         "--fair-sched=yes",

@@ -1,7 +1,7 @@
 //! The decision: from paired slices to a verdict. It knows no process and no clock.
 //!
 //! Two processes of one binary differ for life, in memory layout and hash seeds, so more slices of
-//! the same two say nothing about that difference. One observation is therefore the mean log ratio
+//! the same two say nothing about that difference. One observation is therefore the log ratio
 //! of one *pair of process starts*. Observations are independent, and as means nearly normal.
 
 use anyhow::Result;
@@ -31,22 +31,40 @@ pub fn either_order(random: &mut fastrand::Rng) -> [Side; 2] {
     }
 }
 
-/// One observation: the mean of `ln(after / before)` over `pairs` of slices, whose rates `slice`
-/// measures.
+/// One observation: `ln(after / before)` of the rate, taken in two ways.
+#[derive(Clone, Copy, Debug)]
+pub struct LogRatios {
+    /// Of all the slices together. It sees every stall, and the machine's too.
+    pub whole: f64,
+    /// The mean over the middle half of the pairs. It is sharper, and blind to rare stalls.
+    pub typical: f64,
+}
+
+/// Runs `pairs` of slices. `slice` gives the calls and the seconds of one.
 pub fn observe(
     pairs: usize,
     random: &mut fastrand::Rng,
-    mut slice: impl FnMut(Side) -> Result<f64>,
-) -> Result<f64> {
-    let mut logs = Mean::default();
+    mut slice: impl FnMut(Side) -> Result<(f64, f64)>,
+) -> Result<LogRatios> {
+    let log_ratio =
+        |[before, after]: [(f64, f64); 2]| (after.0 / after.1 / (before.0 / before.1)).ln();
+    let (mut totals, mut logs) = ([(0.0, 0.0); 2], Vec::new());
     for _ in 0..pairs {
-        let mut rates = [0.0; 2];
+        let mut pair = [(0.0, 0.0); 2];
         for side in either_order(random) {
-            rates[side as usize] = slice(side)?;
+            let (calls, seconds) = slice(side)?;
+            pair[side as usize] = (calls, seconds);
+            totals[side as usize].0 += calls;
+            totals[side as usize].1 += seconds;
         }
-        logs.add((rates[Side::After as usize] / rates[Side::Before as usize]).ln());
+        logs.push(log_ratio(pair));
     }
-    Ok(logs.value())
+    logs.sort_by(f64::total_cmp);
+    let middle: Mean = logs[pairs / 4..pairs - pairs / 4].iter().copied().collect();
+    Ok(LogRatios {
+        whole: log_ratio(totals),
+        typical: middle.value(),
+    })
 }
 
 /// The answer, ordered so that the worst of several is their maximum.
@@ -81,7 +99,8 @@ impl Verdict {
 pub struct Gate {
     threshold: f64,
     alpha: f64,
-    log_ratios: Mean,
+    whole: Mean,
+    typical: Mean,
     most_allocations_before: f64,
     fewest_allocations_after: f64,
 }
@@ -92,27 +111,35 @@ impl Gate {
         Self {
             threshold,
             alpha,
-            log_ratios: Mean::default(),
+            whole: Mean::default(),
+            typical: Mean::default(),
             most_allocations_before: 0.0,
             fewest_allocations_after: f64::INFINITY,
         }
     }
 
     /// Adds one pair of starts: what [`observe`] gave, and each side's allocations a call.
-    pub fn add(&mut self, log_ratio: f64, [before, after]: [f64; 2]) {
-        self.log_ratios.add(log_ratio);
+    pub fn add(&mut self, log_ratios: LogRatios, [before, after]: [f64; 2]) {
+        self.whole.add(log_ratios.whole);
+        self.typical.add(log_ratios.typical);
         self.most_allocations_before = self.most_allocations_before.max(before);
         self.fewest_allocations_after = self.fewest_allocations_after.min(after);
     }
 
     pub fn starts(&self) -> u32 {
-        self.log_ratios.count()
+        self.whole.count()
     }
 
     /// The rate after over the rate before.
     pub fn ratio(&self) -> Interval {
-        self.log_ratios
-            .exp_interval(self.log_ratios.anytime_error(self.alpha))
+        self.whole
+            .exp_interval(self.whole.anytime_error(self.alpha))
+    }
+
+    /// The same in typical slices.
+    pub fn typical_ratio(&self) -> Interval {
+        self.typical
+            .exp_interval(self.typical.anytime_error(self.alpha))
     }
 
     pub fn allocates_more(&self) -> bool {
@@ -122,9 +149,13 @@ impl Gate {
 
     pub fn verdict(&self) -> Verdict {
         let (ratio, limit) = (self.ratio(), 1.0 - self.threshold);
+        // Each interval is too low with half of `alpha`. The sharper one counts only while the whole
+        // agrees, since a change may slow the usual call and gain more by ending stalls.
+        let is_slower =
+            ratio.high < limit || (self.typical_ratio().high < limit && ratio.estimate < limit);
         if self.starts() < FEWEST_STARTS {
             Verdict::CannotTell
-        } else if ratio.high < limit || self.allocates_more() {
+        } else if is_slower || self.allocates_more() {
             Verdict::Regression
         } else if ratio.low > limit {
             Verdict::NoRegression
@@ -160,7 +191,10 @@ mod tests {
                 } else {
                     1.0
                 };
-                Ok(levels[side as usize] * kept * (drift + 0.05 * normal(&mut noise)).exp())
+                Ok((
+                    levels[side as usize] * kept * (drift + 0.05 * normal(&mut noise)).exp(),
+                    1.0,
+                ))
             };
             gate.add(observe(8, &mut order, slice).unwrap(), [1.0, 1.0]);
         }
@@ -205,10 +239,44 @@ mod tests {
     }
 
     #[test]
+    fn rare_stalls_count_whether_they_come_or_go() {
+        // One slice in ten lasts three times as long, on one side.
+        let verdict = |stalls: Side, usual_ratio: f64| {
+            let (mut order, mut noise) = (fastrand::Rng::with_seed(1), fastrand::Rng::with_seed(2));
+            let mut gate = Gate::new(0.05, 0.05);
+            while gate.verdict() == Verdict::CannotTell && gate.starts() < MOST_STARTS {
+                let slice = |side: Side| {
+                    let seconds = if side == stalls && noise.u8(..10) == 0 {
+                        3.0
+                    } else {
+                        1.0
+                    };
+                    Ok((
+                        [1.0, usual_ratio][side as usize] * (0.01 * normal(&mut noise)).exp(),
+                        seconds,
+                    ))
+                };
+                gate.add(observe(32, &mut order, slice).unwrap(), [1.0, 1.0]);
+            }
+            gate.verdict()
+        };
+        assert_eq!(verdict(Side::After, 1.0), Verdict::Regression);
+        assert_eq!(verdict(Side::Before, 0.9), Verdict::NoRegression);
+    }
+
+    #[test]
     fn one_more_allocation_is_a_regression_at_any_speed() {
         let verdict = |allocations| {
             let mut gate = Gate::new(0.05, 0.05);
-            (0..FEWEST_STARTS).for_each(|_| gate.add(0.5, allocations));
+            (0..FEWEST_STARTS).for_each(|_| {
+                gate.add(
+                    LogRatios {
+                        whole: 0.5,
+                        typical: 0.5,
+                    },
+                    allocations,
+                )
+            });
             gate.verdict()
         };
         assert_eq!(verdict([0.0, 1.0]), Verdict::Regression);

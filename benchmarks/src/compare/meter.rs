@@ -7,18 +7,22 @@ use orleans_bench::load::Sample;
 use serde::Serialize;
 
 use super::child::{Child, Program};
-use super::gate::{self, Side};
+use super::gate::{self, LogRatios, Side};
 
 /// Short enough that both slices of a pair meet the same neighbours on a shared machine.
-const SHORTEST_SLICE: Duration = Duration::from_millis(5);
+const SHORTEST_SLICE: Duration = Duration::from_millis(2);
 const LONGEST_SLICE: Duration = Duration::from_secs(1);
 /// A slice lasts this many calls of each caller, so that its start and its end are a small part.
 const CALLS_IN_A_SLICE: f64 = 8.0;
-const WARM_UP: Duration = Duration::from_millis(20);
-/// Pairs of slices in an observation: more where processes are slow to start.
+const WARM_UP: Duration = Duration::from_millis(10);
+/// The slices of an observation last this long, or twice as long as its processes took to start.
+const MEASURED: Duration = Duration::from_millis(128);
 const PAIRS: (usize, usize) = (4, 200);
-/// About how long a warm-up, and then a counted round, take under valgrind.
-const COUNTED_ROUND: Duration = Duration::from_millis(500);
+/// About how long a round takes under valgrind.
+const COUNTED_ROUND: Duration = Duration::from_millis(100);
+/// The cheapest of these stands for a process. The silo's timers go by the clock, so under valgrind
+/// they add far more than their share to the rounds in which they fire.
+const COUNTED_ROUNDS: usize = 6;
 
 /// What is compared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -43,8 +47,7 @@ pub struct Subject {
 
 /// What one pair of processes showed. Arrays are indexed by [`Side`].
 pub struct Observation {
-    /// `ln(after / before)` of the rate; not finite if every call of a slice failed.
-    pub log_ratio: f64,
+    pub log_ratios: LogRatios,
     pub samples: [Sample; 2],
     pub instructions: [u64; 2],
 }
@@ -83,16 +86,18 @@ impl Subject {
         for side in gate::either_order(random) {
             length = length.max(slice_for(&slice(side, SHORTEST_SLICE)?));
         }
-        let pairs = began.elapsed().div_duration_f64(2 * length) as usize;
+        let pairs = MEASURED
+            .max(2 * began.elapsed())
+            .div_duration_f64(2 * length) as usize;
 
         let mut samples: [Sample; 2] = Default::default();
-        let log_ratio = gate::observe(pairs.clamp(PAIRS.0, PAIRS.1), random, |side| {
+        let log_ratios = gate::observe(pairs.clamp(PAIRS.0, PAIRS.1), random, |side| {
             let sample = slice(side, length)?;
             samples[side as usize].merge(&sample);
-            Ok(sample.rate())
+            Ok((sample.calls as f64, sample.elapsed.as_secs_f64()))
         })?;
         Ok(Observation {
-            log_ratio,
+            log_ratios,
             samples,
             instructions: [0; 2],
         })
@@ -113,11 +118,23 @@ impl Subject {
         // As many on both sides, so that a round's own cost has the same share.
         let calls_each = before.1.min(after.1).max(1);
         let [before, after] = self.on_both([before.0, after.0], |mut child| {
-            child.count(&self.mode, calls_each)
+            let mut cheapest = child.count(&self.mode, calls_each)?;
+            for _ in 1..COUNTED_ROUNDS {
+                let round = child.count(&self.mode, calls_each)?;
+                // A round with failures is kept, however cheap or dear.
+                let rank =
+                    |(sample, instructions): &(Sample, u64)| (sample.failures == 0, *instructions);
+                cheapest = std::cmp::min_by_key(cheapest, round, rank);
+            }
+            Ok(cheapest)
         })?;
         let cost = |(sample, instructions): &(Sample, u64)| sample.per_call(*instructions);
+        let whole = (cost(&before) / cost(&after)).ln();
         Ok(Observation {
-            log_ratio: (cost(&before) / cost(&after)).ln(),
+            log_ratios: LogRatios {
+                whole,
+                typical: whole,
+            },
             instructions: [before.1, after.1],
             samples: [before.0, after.0],
         })

@@ -48,6 +48,7 @@ struct Row {
     name: String,
     verdict: Verdict,
     ratio: Interval,
+    typical_ratio: Interval,
     allocates_more: bool,
     process_starts: u32,
     seconds: f64,
@@ -64,6 +65,7 @@ impl Row {
             name: finding.name.clone(),
             verdict: finding.verdict(),
             ratio: finding.gate.ratio(),
+            typical_ratio: finding.gate.typical_ratio(),
             allocates_more: finding.gate.allocates_more(),
             process_starts: finding.gate.starts(),
             seconds: finding.time.as_secs_f64(),
@@ -205,6 +207,12 @@ impl Summary<'_> {
             let cause = match finding.failure() {
                 Some(failure) => format!(" Calls fail: {failure}"),
                 None if row.allocates_more => " It allocates more.".to_owned(),
+                None if row.verdict == Verdict::Regression && trial.meter == Meter::Time => {
+                    format!(
+                        " Leaving stalls aside, the rate changes by {}.",
+                        finding.typical_change()
+                    )
+                }
                 None => String::new(),
             };
             let verdict = row.verdict.words();

@@ -53,6 +53,12 @@ impl Finding {
         change(ratio.estimate, ratio.low, ratio.high)
     }
 
+    /// The same in typical slices.
+    pub fn typical_change(&self) -> String {
+        let ratio = self.gate.typical_ratio();
+        change(ratio.estimate, ratio.low, ratio.high)
+    }
+
     /// The same for the cost of a call, which is the rate's inverse.
     pub fn change_in_cost(&self) -> String {
         let ratio = self.gate.ratio();
@@ -62,7 +68,7 @@ impl Finding {
     fn add(
         &mut self,
         Observation {
-            log_ratio,
+            log_ratios,
             samples,
             instructions,
         }: Observation,
@@ -72,9 +78,9 @@ impl Finding {
             self.instructions[side] += instructions[side];
         }
         // Without a ratio, its failures decide the verdict.
-        if log_ratio.is_finite() {
+        if log_ratios.whole.is_finite() && log_ratios.typical.is_finite() {
             self.gate.add(
-                log_ratio,
+                log_ratios,
                 samples.map(|sample| sample.per_call(sample.allocations)),
             );
         }

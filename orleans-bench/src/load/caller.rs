@@ -32,7 +32,8 @@ pub(super) struct Round {
     pub start: Instant,
     pub length: Duration,
     pub calls_each: u64,
-    pub longest_stride: u32,
+    /// `None` if no call is timed.
+    pub longest_stride: Option<u32>,
 }
 
 impl Round {
@@ -155,7 +156,11 @@ async fn closed_loop(
     round: Round,
     random: &mut fastrand::Rng,
 ) -> Tally {
-    let mut stride = || random.u32(1..=round.longest_stride);
+    let mut stride = || {
+        round
+            .longest_stride
+            .map_or(u32::MAX, |longest| random.u32(1..=longest))
+    };
     let mut tally = Tally::default();
     let mut until_timed = stride();
     for _ in 0..round.calls_each {

@@ -99,7 +99,7 @@ pub struct Load {
     rounds: watch::Sender<Round>,
     shared: Arc<Shared>,
     host: Box<dyn Host>,
-    longest_stride: u32,
+    longest_stride: Option<u32>,
     allows_failures: bool,
 }
 
@@ -111,7 +111,7 @@ impl Load {
             start: Instant::now(),
             length: Duration::ZERO,
             calls_each: 0,
-            longest_stride: 1,
+            longest_stride: None,
         };
         let (rounds, mut ordered) = watch::channel(idle);
         let (relay, relayed) = watch::channel(idle);
@@ -131,7 +131,7 @@ impl Load {
             rounds,
             shared,
             host: Box::new(host),
-            longest_stride: LONGEST_STRIDE,
+            longest_stride: Some(LONGEST_STRIDE),
             allows_failures: true,
         }
     }
@@ -140,6 +140,12 @@ impl Load {
     pub fn without_failures(mut self) -> Self {
         self.allows_failures = false;
         self
+    }
+
+    /// Times no call from now on. How many are timed depends on the machine's speed, and would
+    /// disturb a count of instructions.
+    pub fn stop_timing(&mut self) {
+        self.longest_stride = None;
     }
 
     /// How many callers it has.
@@ -151,7 +157,7 @@ impl Load {
     pub fn warm_up(&mut self, length: Duration) -> Result<Sample> {
         let sample = self.run_for(length)?;
         let mean_stride = sample.rate() / TIMED_PER_SECOND;
-        self.longest_stride = ((2.0 * mean_stride) as u32).clamp(1, LONGEST_STRIDE);
+        self.longest_stride = Some(((2.0 * mean_stride) as u32).clamp(1, LONGEST_STRIDE));
         Ok(sample)
     }
 

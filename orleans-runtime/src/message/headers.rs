@@ -1,5 +1,7 @@
 //! Named values that flow down a chain of calls.
 
+use std::cell::RefCell;
+use std::collections::VecDeque;
 use std::sync::{Arc, LazyLock};
 
 use orleans_core::{Error, ErrorKind, Result};
@@ -37,6 +39,29 @@ struct Stamp {
     arrival: Option<(u64, u32)>,
     /// The root of its trace, if that began as it arrived. It ends with the call.
     _root_span: Option<Span>,
+}
+
+/// Puts `layer` where this thread put an earlier one whose call has ended, so that a chain of sends
+/// allocates nothing. The thread keeps the last few alive, so they must hold no span.
+fn recycled(layer: Layer) -> Arc<Layer> {
+    const KEPT: usize = 4;
+    thread_local! {
+        static RECENT: RefCell<VecDeque<Arc<Layer>>> = const { RefCell::new(VecDeque::new()) };
+    }
+    let oldest = RECENT.try_with(|recent| {
+        let mut recent = recent.borrow_mut();
+        (recent.len() == KEPT).then(|| recent.pop_front())?
+    });
+    let mut oldest = oldest.ok().flatten();
+    let shared = match oldest.as_mut().and_then(Arc::get_mut) {
+        Some(unused) => {
+            *unused = layer;
+            oldest.expect("it has just been written")
+        }
+        None => Arc::new(layer),
+    };
+    let _ = RECENT.try_with(|recent| recent.borrow_mut().push_back(shared.clone()));
+    shared
 }
 
 impl Headers {
@@ -92,7 +117,14 @@ impl Headers {
     }
 
     pub(crate) fn set_caller(&mut self, caller: Caller) {
-        self.restamp(|stamp| stamp.caller = Some(caller));
+        if self.stamp().is_some() {
+            return self.restamp(|stamp| stamp.caller = Some(caller));
+        }
+        let stamp = Stamp {
+            caller: Some(caller),
+            ..Stamp::default()
+        };
+        self.0 = Some(recycled(Layer::Stamped(stamp, std::mem::take(self))));
     }
 
     pub(crate) fn keep_span(&mut self, span: Span) {
