@@ -15,7 +15,7 @@ use concurrent_ping::{PingGrain, PingRef};
 use opentelemetry::context::FutureExt;
 use opentelemetry::trace::{SpanContext, TraceContextExt, TraceFlags, TracerProvider};
 use opentelemetry_sdk::trace::SdkTracerProvider;
-use orleans::{Caller, CheckedCall, Client, Error, Silo, SiloBuilder};
+use orleans::{Client, Silo, SiloBuilder};
 use orleans_bench::allocations::CountingAllocator;
 use orleans_bench::load::{Host, Load, Pace, SiloCounts, Task, steps};
 use orleans_bench::report::{Output, Report};
@@ -28,7 +28,7 @@ use tracing_subscriber::prelude::*;
 #[global_allocator]
 static ALLOCATOR: CountingAllocator = CountingAllocator;
 
-/// What a check, an unsampled trace and the HTTP gateway cost, in a deployed silo
+/// What an unsampled trace and the HTTP gateway cost, in a deployed silo
 #[derive(Parser)]
 struct Args {
     /// Callers of each row
@@ -45,13 +45,6 @@ struct Args {
 
 fn pings() -> SiloBuilder {
     Silo::builder().grain::<PingGrain>()
-}
-
-fn check(call: &CheckedCall<'_>) -> orleans::Result<()> {
-    match call.caller() {
-        Caller::Silo if call.key() != "private" && call.header("banned").is_none() => Ok(()),
-        _ => Err(Error::denied("not yours")),
-    }
 }
 
 /// Runs each caller inside a trace that is not sampled.
@@ -108,10 +101,6 @@ impl Args {
             ),
             ("gateway-tcp", serve(apart, Gateway::new(client).router())?),
             ("plain", self.pingers(self.deploy(pings())?, |it| it)),
-            (
-                "checked",
-                self.pingers(self.deploy(pings().check(check))?, |it| it),
-            ),
             ("untraced", self.pingers(self.deploy(pings())?, InTrace)),
         ];
         // Only the silos that start from here on trace.
@@ -137,7 +126,6 @@ impl Args {
         let pairs = [
             ("gateway", "constant"),
             ("gateway-tcp", "constant"),
-            ("checked", "plain"),
             ("unsampled", "untraced"),
             ("unpicked", "plain"),
         ];

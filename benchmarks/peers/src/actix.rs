@@ -2,9 +2,9 @@
 //! unless callers share an actor.
 
 use actix::{Actor, Addr, Context, Handler, Message};
-use orleans_bench::{load::{Caller, Load}};
 use anyhow::Result;
 use benchmarks::ping::Settings;
+use orleans_bench::load::{Caller, Load};
 
 use crate::arbiters::Arbiters;
 

@@ -1,7 +1,7 @@
 //! actix's threads, as the host of a load.
 
 use actix::{Arbiter, ArbiterHandle, System, SystemRunner};
-use orleans_bench::{load::{Host, Task}};
+use orleans_bench::load::{Host, Task};
 
 pub struct Arbiters {
     arbiters: Vec<Arbiter>,

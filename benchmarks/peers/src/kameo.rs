@@ -1,11 +1,11 @@
 //! kameo: `ask` on an unbounded mailbox, with tracing compiled out.
 
 use anyhow::{Result, anyhow};
-use orleans_bench::{load::{Caller, Load}};
 use benchmarks::ping::Settings;
 use kameo::error::Infallible;
 use kameo::mailbox;
 use kameo::prelude::{Actor, ActorRef, Context, Message, Spawn};
+use orleans_bench::load::{Caller, Load};
 
 struct Ping;
 struct Ponger;

@@ -13,12 +13,12 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use orleans_bench::{allocations::CountingAllocator};
-use orleans_bench::{load::{self, Caller, Load}};
-use orleans_bench::{report::{Output, Report}};
-use orleans_bench::{flag, rounds};
 use benchmarks::ping::{Mode, Settings};
 use clap::{Parser, Subcommand, ValueEnum};
+use orleans_bench::allocations::CountingAllocator;
+use orleans_bench::load::{self, Caller, Load};
+use orleans_bench::report::{Output, Report};
+use orleans_bench::{flag, rounds};
 
 #[global_allocator]
 static ALLOCATOR: CountingAllocator = CountingAllocator;

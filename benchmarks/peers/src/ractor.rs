@@ -1,8 +1,8 @@
 //! ractor: `call` without a time-out, with native async traits and no span for each message.
 
 use anyhow::{Result, anyhow, ensure};
-use orleans_bench::{load::{Caller, Load}};
 use benchmarks::ping::Settings;
+use orleans_bench::load::{Caller, Load};
 use ractor::{Actor, ActorProcessingErr, ActorRef, RpcReplyPort};
 
 struct Ping(RpcReplyPort<()>);

@@ -1,10 +1,10 @@
 //! tarpc: bincode on one connection, with `TCP_NODELAY` and queues that hold every caller.
 
 use anyhow::{Result, ensure};
-use orleans_bench::{load::{self, Caller, Load}};
 use benchmarks::ping::Settings;
 use bytes::Bytes;
 use futures::StreamExt;
+use orleans_bench::load::{self, Caller, Load};
 use tarpc::context::{self, Context};
 use tarpc::serde_transport;
 use tarpc::server::{self, Channel};

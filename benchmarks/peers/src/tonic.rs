@@ -1,9 +1,9 @@
 //! tonic: unary calls on one HTTP/2 connection, with `TCP_NODELAY` and wide flow-control windows.
 
 use anyhow::{Result, ensure};
-use orleans_bench::{load::{self, Caller, Load}};
 use benchmarks::ping::Settings;
 use bytes::Bytes;
+use orleans_bench::load::{self, Caller, Load};
 use tonic::transport::server::TcpIncoming;
 use tonic::transport::{Channel, Endpoint, Server};
 use tonic::{Request, Response, Status};

@@ -1,8 +1,8 @@
 //! xtra: `send` on an unbounded mailbox, without instrumentation.
 
 use anyhow::Result;
-use orleans_bench::{load::{Caller, Load}};
 use benchmarks::ping::Settings;
+use orleans_bench::load::{Caller, Load};
 use xtra::{Actor, Address, Context, Handler, Mailbox};
 
 struct Ping;

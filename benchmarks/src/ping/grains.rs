@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use bytes::Bytes;
 use concurrent_ping::{PingGrain, PingRef};
-use orleans::{Client, Silo, SiloBuilder};
+use orleans::{CheckedCall, Client, Silo, SiloBuilder};
 use orleans_bench::load::{Caller, Host, Load, steps};
 use orleans_bench::network::TlsFlags;
 use orleans_bench::silo::Setup;
@@ -13,9 +13,25 @@ use super::Settings;
 const LIVE_GRAINS: u64 = 100_000;
 
 pub(super) fn ping_silo<const DIRECT_TURNS: bool>(settings: &Settings) -> SiloBuilder {
-    Silo::builder()
+    let silo = Silo::builder()
         .grain::<PingGrain<DIRECT_TURNS>>()
-        .service(settings.work())
+        .service(settings.work());
+    if settings.check {
+        silo.check(check)
+    } else {
+        silo
+    }
+}
+
+fn check(call: &CheckedCall<'_>) -> orleans::Result<()> {
+    match call.caller() {
+        orleans::Caller::Silo | orleans::Caller::Client
+            if call.key() != "private" && call.header("banned").is_none() =>
+        {
+            Ok(())
+        }
+        _ => Err(orleans::Error::denied("not yours")),
+    }
 }
 
 /// Callers inside the silo. `key` gives each caller's grain.

@@ -87,6 +87,10 @@ pub struct Settings {
     /// Open loop: make this many calls a second in all, and time each from when it was due
     #[arg(long, value_name = "R", value_parser = flag::number(10.0..=1e9))]
     pub rate: Option<f64>,
+    /// Give the silo a check that reads each call's caller, key and a header
+    #[arg(long)]
+    #[serde(skip)]
+    pub check: bool,
     /// The silo's flags.
     #[command(flatten)]
     #[serde(flatten)]
@@ -106,6 +110,7 @@ impl Settings {
             work_ns: 0.0,
             work_steps: None,
             rate: None,
+            check: false,
             silo,
             tls: TlsFlags::default(),
         }
@@ -145,6 +150,7 @@ impl Settings {
             )),
             tls.is_on()
                 .then(|| "TLS in deployed-client and connect".to_owned()),
+            self.check.then(|| "a check".to_owned()),
             silo.lanes.map(|lanes| format!("{lanes} lanes")),
             (*payload_bytes > 0).then(|| format!("{payload_bytes} bytes each way")),
             (*work_ns > 0.0).then(|| format!("{} of work a call", figure::nanos(*work_ns))),

@@ -5,7 +5,6 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 use actix::dev::{MessageResponse, OneshotSender, channel};
-use orleans_bench::{load::Load};
 use actix::{
     ActorFutureExt, Addr, ArbiterHandle, AtomicResponse, Context, Handler, Message, WrapFuture,
 };
@@ -13,6 +12,7 @@ use anyhow::{Result, ensure};
 use benchmarks::workloads::Workload;
 use benchmarks::workloads::actor::{Actor, Library};
 use futures::FutureExt;
+use orleans_bench::load::Load;
 
 use crate::arbiters::Arbiters;
 

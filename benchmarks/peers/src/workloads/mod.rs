@@ -6,10 +6,10 @@ mod ractor;
 mod xtra;
 
 use anyhow::Result;
-use orleans_bench::{silo::Setup};
-use orleans_bench::{flag, load};
 use benchmarks::workloads::{self, Contender, Settings};
 use clap::ValueEnum;
+use orleans_bench::silo::Setup;
+use orleans_bench::{flag, load};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
