@@ -183,6 +183,7 @@ fn counted_instructions_show_added_work() {
     if Command::new("valgrind").arg("--version").output().is_err() {
         let is_required = std::env::var_os("ORLEANS_REQUIRE_VALGRIND").is_some();
         assert!(!is_required, "valgrind is not installed");
+        eprintln!("skipped: valgrind is not installed");
         return assert_refused("compare --instructions", "needs valgrind");
     }
     let sides = "--base-args=--concurrency=2 --args '--concurrency=2 --work-steps=10000'";

@@ -22,7 +22,8 @@ impl Suite {
     ///
     /// The silo runs as a deployed one does: it gets a listener and the admin port on free ports of
     /// loopback, and a temporary SQLite file unless it has a store. It also gets a new cluster
-    /// name, so that it joins no other silo.
+    /// name, so that it joins no other silo. A `custom_store` has been opened for its cluster
+    /// already, so never give it one that other silos use.
     pub fn new(silo: impl Fn() -> SiloBuilder + 'static) -> Self {
         Self {
             silo: Box::new(silo),
@@ -34,7 +35,7 @@ impl Suite {
     ///
     /// `set_up` is given a client and the number of a caller, from 0, and makes that caller's
     /// state. It is not measured. Each caller then awaits `step` on its state, again and again.
-    /// A report counts one step as one call, and one that returns an error as a failure.
+    /// A report counts one step as one call, and one that returns an error or panics as a failure.
     pub fn scenario<S, F>(
         mut self,
         name: &str,

@@ -44,7 +44,7 @@ type Shares = Vec<(IncarnationId, usize)>;
 impl<'a> Agent<'a> {
     pub(super) fn new(args: &'a Args, database: &'a Database) -> Result<Self> {
         let runtime = load::runtime(args.workers)?;
-        let fleet = Fleet::new(database.url())?;
+        let fleet = Fleet::new(database.url(), args.other.clone())?;
         let store = runtime.block_on(open_store(&database.url(), &fleet.cluster))?;
         let (traffic, calls) = Traffic::new(args);
         Ok(Self {

@@ -1,5 +1,6 @@
 //! The flags of `cluster`, and what follows from them.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use orleans_bench::flag;
@@ -19,6 +20,9 @@ pub struct Args {
     /// The database [default: a throwaway PostgreSQL if it is installed, or else a SQLite file]
     #[arg(long, value_name = "URL")]
     pub(super) store: Option<String>,
+    /// Another release's orleans-bench, for `upgrade`
+    #[arg(long, value_name = "FILE", required_if_eq("scenario", "upgrade"))]
+    pub(super) other: Option<PathBuf>,
     /// Silo processes
     #[arg(long, value_name = "N", default_value_t = 3, value_parser = flag::count(2..=8))]
     pub(super) silos: usize,

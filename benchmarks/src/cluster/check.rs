@@ -22,6 +22,8 @@ pub(super) enum Breach {
     OutOfOrder,
     /// A silo that lived through a soak did not keep its memory flat.
     MemoryGrowth,
+    /// A call failed during an upgrade.
+    FailedCall,
     /// The cluster did not recover, or a silo ended by itself.
     Unfinished,
 }
@@ -84,6 +86,16 @@ pub(super) fn check(history: &History) -> Verdict {
     }
 
     verdict
+}
+
+pub(super) fn require_no_failure(history: &History, verdict: &mut Verdict) {
+    if let Some(failure) = history
+        .calls
+        .iter()
+        .find_map(|call| call.answer.as_ref().err())
+    {
+        verdict.add(Breach::FailedCall, failure.message.clone());
+    }
 }
 
 fn check_counter(key: u64, calls: &[&Call], ran: u64, stored: u64, verdict: &mut Verdict) {

@@ -24,6 +24,8 @@ const OVERLOAD_MAILBOX: usize = 16;
 
 pub(super) struct Fleet {
     pub(super) cluster: String,
+    /// What new silos run, if not this program.
+    pub(super) program: Option<PathBuf>,
     store: String,
     folder: TempDir,
     /// Every one that was ever started, by its number.
@@ -47,8 +49,9 @@ pub(super) struct Process {
 }
 
 impl Fleet {
-    pub(super) fn new(store: String) -> Result<Self> {
+    pub(super) fn new(store: String, program: Option<PathBuf>) -> Result<Self> {
         Ok(Self {
+            program,
             cluster: format!("bench-{}", IncarnationId::random()),
             store,
             folder: tempfile::tempdir().context("cannot make a temporary directory")?,
@@ -63,7 +66,11 @@ impl Fleet {
         let (log, journal) = (path("log"), path("journal"));
         File::create(&journal)?;
 
-        let mut command = Command::new(std::env::current_exe()?);
+        let mut command = Command::new(
+            self.program
+                .clone()
+                .map_or_else(std::env::current_exe, Ok)?,
+        );
         let lease = args.lease().as_millis();
         command.args([
             "--listen=127.0.0.1:0".to_owned(),

@@ -35,6 +35,10 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         "--without-fencing applies to `freeze` alone"
     );
     ensure!(
+        args.other.is_none() || args.scenario == Scenario::Upgrade,
+        "--other applies to `upgrade` alone"
+    );
+    ensure!(
         args.leak == 0 || args.scenario == Scenario::Soak,
         "--leak applies to `soak` alone"
     );
@@ -55,6 +59,9 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let (history, transfers) = agent.finish(played)?;
 
     let mut verdict = check::check(&history);
+    if args.scenario == Scenario::Upgrade {
+        check::require_no_failure(&history, &mut verdict);
+    }
     if let Some(soak) = &soak {
         soak.check(&history, &mut verdict);
     }

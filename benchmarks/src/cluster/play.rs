@@ -31,6 +31,7 @@ pub(super) fn play(agent: &mut Agent, soak: &mut Option<Soak>) -> Result<()> {
             return Ok(());
         }
         Scenario::Rolling => roll,
+        Scenario::Upgrade => upgrade,
         Scenario::Crash => crash,
         Scenario::Freeze => freeze,
         Scenario::DatabaseOutage => stop_database,
@@ -84,16 +85,31 @@ fn start_at_once(agent: &mut Agent) -> Result<()> {
     agent.wait(agent.args.steady())
 }
 
-fn roll(agent: &mut Agent) -> Result<()> {
-    for silo in 0..agent.args.silos {
+fn replace_each(agent: &mut Agent) -> Result<()> {
+    let started = agent.fleet.silos.len();
+    for silo in started - agent.args.silos..started {
         agent.note(format!("SIGTERM silo {silo}"));
         agent.stop_silo(silo)?;
         agent.note(format!("replace silo {silo}"));
         agent.start_silo()?;
         agent.settle()?;
     }
+    Ok(())
+}
+
+fn roll(agent: &mut Agent) -> Result<()> {
+    replace_each(agent)?;
     agent.note("add a silo");
     agent.start_silo().map(drop)
+}
+
+fn upgrade(agent: &mut Agent) -> Result<()> {
+    let other = agent.fleet.program.take();
+    replace_each(agent)?;
+    agent.wait(agent.args.steady())?;
+    agent.note("go back to the other build");
+    agent.fleet.program = other;
+    replace_each(agent)
 }
 
 fn crash(agent: &mut Agent) -> Result<()> {

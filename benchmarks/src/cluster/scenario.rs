@@ -14,6 +14,8 @@ pub(super) enum Scenario {
     Fanout,
     /// SIGTERM and replace each silo in turn, then add one
     Rolling,
+    /// Replace silos of the --other build with this one's in turn, and then go back
+    Upgrade,
     /// SIGKILL one silo
     Crash,
     /// SIGSTOP one silo until others have its grains, then SIGCONT
@@ -45,9 +47,10 @@ impl Scenario {
         )
     }
 
-    /// The others measure the counters' speed, which transfers would disturb.
+    /// The others measure the counters' speed, which transfers would disturb, or run a build that
+    /// may have no transactions.
     pub(super) fn has_transfers(self) -> bool {
-        !matches!(self, Self::Ping | Self::Fanout)
+        !matches!(self, Self::Ping | Self::Fanout | Self::Upgrade)
     }
 
     /// These read `/proc`.

@@ -149,8 +149,8 @@ impl Gate {
 
     pub fn verdict(&self) -> Verdict {
         let (ratio, limit) = (self.ratio(), 1.0 - self.threshold);
-        // Each interval is too low with half of `alpha`. The sharper one counts only while the whole
-        // agrees, since a change may slow the usual call and gain more by ending stalls.
+        // Each interval is too low with half of `alpha`. A slower typical call is a regression too,
+        // unless the change seems to gain more by ending stalls.
         let is_slower =
             ratio.high < limit || (self.typical_ratio().high < limit && ratio.estimate < limit);
         if self.starts() < FEWEST_STARTS {

@@ -20,7 +20,7 @@ const MEASURED: Duration = Duration::from_millis(128);
 const PAIRS: (usize, usize) = (4, 200);
 /// About how long a round takes under valgrind.
 const COUNTED_ROUND: Duration = Duration::from_millis(100);
-/// The cheapest of these stands for a process. The silo's timers go by the clock, so under valgrind
+/// The cheapest of these is the typical one. The silo's timers go by the clock, so under valgrind
 /// they add far more than their share to the rounds in which they fire.
 const COUNTED_ROUNDS: usize = 6;
 
@@ -118,22 +118,20 @@ impl Subject {
         // As many on both sides, so that a round's own cost has the same share.
         let calls_each = before.1.min(after.1).max(1);
         let [before, after] = self.on_both([before.0, after.0], |mut child| {
-            let mut cheapest = child.count(&self.mode, calls_each)?;
-            for _ in 1..COUNTED_ROUNDS {
-                let round = child.count(&self.mode, calls_each)?;
-                // A round with failures is kept, however cheap or dear.
-                let rank =
-                    |(sample, instructions): &(Sample, u64)| (sample.failures == 0, *instructions);
-                cheapest = std::cmp::min_by_key(cheapest, round, rank);
+            let (mut total, mut instructions, mut cheapest) = (Sample::default(), 0, f64::INFINITY);
+            for _ in 0..COUNTED_ROUNDS {
+                let (sample, counted) = child.count(&self.mode, calls_each)?;
+                total.merge(&sample);
+                instructions += counted;
+                cheapest = cheapest.min(sample.per_call(counted));
             }
-            Ok(cheapest)
+            Ok((total, instructions, cheapest))
         })?;
-        let cost = |(sample, instructions): &(Sample, u64)| sample.per_call(*instructions);
-        let whole = (cost(&before) / cost(&after)).ln();
+        let whole = (before.0.per_call(before.1) / after.0.per_call(after.1)).ln();
         Ok(Observation {
             log_ratios: LogRatios {
                 whole,
-                typical: whole,
+                typical: (before.2 / after.2).ln(),
             },
             instructions: [before.1, after.1],
             samples: [before.0, after.0],

@@ -142,12 +142,17 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     })?;
     drop(progress);
 
-    // The change that adds the first scenarios has nothing to be compared with.
+    // The change that adds the first scenarios passes, but not one that renames them all.
+    let of_nothing = if choice.only_before.is_empty() {
+        Verdict::NoRegression
+    } else {
+        Verdict::CannotTell
+    };
     let verdict = findings
         .iter()
         .map(Finding::verdict)
         .max()
-        .unwrap_or(Verdict::NoRegression);
+        .unwrap_or(of_nothing);
     let summary = Summary {
         title: match builds.binaries {
             Binaries::ConcurrentPing(_) => "ConcurrentPing",

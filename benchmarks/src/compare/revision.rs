@@ -44,7 +44,8 @@ impl Revision {
         }
         // Where no lock file is committed, both sides should still have the same dependencies.
         let [ours, theirs] = [&workspace, &directory].map(|it| it.join("Cargo.lock"));
-        if ours.exists() && !theirs.exists() {
+        let mut list = git(&self.root, ["ls-tree", &self.commit, "--"]);
+        if ours.exists() && output(list.arg(within.join("Cargo.lock")))?.is_empty() {
             fs::copy(ours, theirs)?;
         }
         Ok(Some(Tree {

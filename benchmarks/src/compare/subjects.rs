@@ -76,14 +76,18 @@ impl Choice {
     }
 }
 
-/// A side's label, with its flags.
+/// A side's label, with its flags, but for a store's URL, which may hold a password.
 pub fn label(builds: &Builds, side: Side, flags: &[String]) -> String {
-    let build = &builds.labels[side as usize];
-    if flags.is_empty() {
-        build.clone()
-    } else {
-        format!("{build} with {}", flags.join(" "))
+    let mut words = vec![&*builds.labels[side as usize]];
+    words.extend((!flags.is_empty()).then_some("with"));
+    for flag in flags {
+        words.push(match words.last() {
+            Some(&"--store") => "***",
+            _ if flag.starts_with("--store=") => "--store=***",
+            _ => flag,
+        });
     }
+    words.join(" ")
 }
 
 /// Chooses what is `named`, or the default. `flags` are indexed by [`Side`].
@@ -227,6 +231,19 @@ mod tests {
             esac
         done
     "#;
+
+    #[test]
+    fn a_label_hides_the_store() {
+        let builds = Builds::make(None, &[]).unwrap();
+        let flags = [
+            "--store",
+            "postgres://a:secret@db",
+            "--tcp",
+            "--store=postgres://a:secret@db",
+        ];
+        let label = label(&builds, Side::After, &flags.map(str::to_owned));
+        assert_eq!(label, "this build with --store *** --tcp --store=***");
+    }
 
     #[test]
     fn a_mode_that_the_base_lacks_is_skipped_unless_it_was_named() {

@@ -255,6 +255,10 @@ fn compare(application: &Application) {
         [&json!(["save"]), &json!(["store"])]
     );
     assert_eq!(slower["same_program"], false);
+    assert_eq!(
+        application.compare("--base HEAD --scenario save", 3)["results"],
+        json!([])
+    );
 
     for (flags, cause) in [
         ("--scenario pong", "neither side has a scenario \"pong\""),

@@ -4,14 +4,16 @@
     reason = "the harness's locks must not count as the silo's"
 )]
 
+use std::panic::AssertUnwindSafe;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::Thread;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use crossbeam_utils::CachePadded;
+use futures::FutureExt;
 use thread_local::ThreadLocal;
 use tokio::sync::{Notify, watch};
 
@@ -137,10 +139,21 @@ pub(super) async fn serve(
     let mut random = fastrand::Rng::new();
     while rounds.changed().await.is_ok() {
         let round = *rounds.borrow();
-        let mut tally = match shared.pace {
-            Pace::Open(rate) => open_loop(&mut caller, &shared, round, index, rate).await,
-            Pace::Closed => closed_loop(&mut caller, &shared, round, &mut random).await,
+        let calls = async {
+            match shared.pace {
+                Pace::Open(rate) => open_loop(&mut caller, &shared, round, index, rate).await,
+                Pace::Closed => closed_loop(&mut caller, &shared, round, &mut random).await,
+            }
         };
+        // Otherwise the round would wait in vain for a caller whose assertion has failed.
+        let mut tally = AssertUnwindSafe(calls)
+            .catch_unwind()
+            .await
+            .unwrap_or_else(|_| {
+                let mut tally = Tally::default();
+                tally.count(Err(anyhow!("a caller panicked")));
+                tally
+            });
         tally.elapsed = round.start.elapsed();
         *lock(&shared.seats[index].tally) = tally;
         // Pairs with the `Acquire` load in `wait_for_callers`.

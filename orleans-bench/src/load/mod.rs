@@ -308,6 +308,19 @@ mod tests {
     }
 
     #[test]
+    fn a_step_that_panics_has_failed() {
+        let callers = steps([0, 1], async |caller| {
+            assert_eq!(*caller, 0);
+            Ok(())
+        });
+        let sample = Load::new(runtime(1).unwrap(), callers, Pace::Closed)
+            .run_calls(3)
+            .unwrap();
+        assert_eq!((sample.calls, sample.failures), (3, 1));
+        assert_eq!(sample.first_failure.as_deref(), Some("a caller panicked"));
+    }
+
+    #[test]
     fn a_load_without_failures_fails_even_in_its_warm_up() {
         let load = Load::new(runtime(1).unwrap(), vec![FailsEveryThird(2)], Pace::Closed);
         let outcome = load.without_failures().warm_up(Duration::from_millis(1));
