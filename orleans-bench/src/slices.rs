@@ -25,7 +25,8 @@ pub struct Request {
     pub mode: String,
     /// How long to call.
     pub length: Duration,
-    /// Each caller is to make this many calls instead, untimed. The first release ignores it.
+    /// Each caller is to make this many calls instead, and nothing is to be timed. The first
+    /// release ignores it.
     #[serde(default)]
     pub calls_each: Option<u64>,
 }
@@ -53,7 +54,10 @@ pub fn serve(start: impl Fn(&str) -> Option<Result<Load>>) -> Result<()> {
         },
     };
     for line in std::io::stdin().lines() {
-        let request = serde_json::from_str(&line?)?;
+        let request: Request = serde_json::from_str(&line?)?;
+        if request.calls_each.is_some() {
+            orleans::__private::stop_timing_batches();
+        }
         let reply: Reply = slice(request).map_err(|error| format!("{error:#}"));
         output.write_all((serde_json::to_string(&reply)? + "\n").as_bytes())?;
     }

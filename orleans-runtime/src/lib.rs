@@ -76,6 +76,7 @@ pub mod __private {
     pub use crate::engine::trace::continue_trace;
     pub use crate::grain::{Dispatch, Fallible, Invocation, Plain, Probe, Returned};
     pub use crate::message::{AnyValue, Argument, Interface, Method, Value};
+    pub use crate::scheduler::stop_timing_batches;
     pub use crate::silo::{Preset, host_as, is_placed};
     pub use crate::transaction::run_transactional;
 

@@ -114,7 +114,7 @@ impl Experiment {
                 finding.change()
             ));
             let next = if work > 0.0 {
-                let seen = added_cost(finding.gate.ratio().estimate);
+                let seen = added_cost(finding.gate.typical_ratio().estimate);
                 work * wanted / seen.clamp(wanted / 2.0, wanted * 4.0)
             } else if self.criteria.instructions {
                 4.0

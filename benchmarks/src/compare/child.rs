@@ -1,5 +1,6 @@
 //! The parent's handle on a process that runs [slices](orleans_bench::slices).
 
+use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
@@ -10,7 +11,7 @@ use anyhow::{Context, Result, bail, ensure};
 use orleans_bench::load::Sample;
 use orleans_bench::slices::{NO_SUCH_MODE, PROTOCOL, Reply, Request};
 use serde::de::DeserializeOwned;
-use tempfile::TempDir;
+use tempfile::{NamedTempFile, TempDir, TempPath};
 
 use super::callgrind;
 
@@ -25,6 +26,22 @@ pub struct Program {
     pub args: Vec<String>,
     /// Where it runs.
     pub directory: PathBuf,
+}
+
+impl Program {
+    /// The same program in a new file beside it, which lasts as long as the path.
+    pub fn copy(&self) -> Result<(Self, TempPath)> {
+        let copy = NamedTempFile::new_in(self.binary.with_file_name(""))?.into_temp_path();
+        fs::copy(&self.binary, &copy)
+            .with_context(|| format!("cannot copy {}", self.binary.display()))?;
+        Ok((
+            Self {
+                binary: copy.to_path_buf(),
+                ..self.clone()
+            },
+            copy,
+        ))
+    }
 }
 
 /// A running [`Program`]. Dropping it ends the process.
@@ -42,12 +59,17 @@ impl Child {
         Self::spawn(command.args(&program.args), program, scratch)
     }
 
-    /// Starts it with one worker under valgrind, for [`count`](Self::count).
-    pub fn start_counted(program: &Program) -> Result<Self> {
+    /// Starts `mode` with one worker under valgrind, for [`count`](Self::count).
+    pub fn start_counted(program: &Program, mode: &str) -> Result<Self> {
         let scratch = tempfile::tempdir()?;
         let mut command = callgrind::command(scratch.path());
         command.arg(&program.binary).args(&program.args);
-        Self::spawn(command.arg("--workers=1"), program, scratch)
+        let mut child = Self::spawn(command.arg("--workers=1"), program, scratch)?;
+        // This first round is slow, since valgrind translates code as it first runs.
+        child
+            .request(mode, Duration::ZERO, Some(1))?
+            .map_err(anyhow::Error::msg)?;
+        Ok(child)
     }
 
     fn spawn(command: &mut Command, program: &Program, scratch: TempDir) -> Result<Self> {

@@ -14,9 +14,9 @@ const SHORTEST_SLICE: Duration = Duration::from_millis(2);
 const LONGEST_SLICE: Duration = Duration::from_secs(1);
 /// A slice lasts this many calls of each caller, so that its start and its end are a small part.
 const CALLS_IN_A_SLICE: f64 = 8.0;
-const WARM_UP: Duration = Duration::from_millis(10);
-/// The slices of an observation last this long, or twice as long as its processes took to start.
-const MEASURED: Duration = Duration::from_millis(128);
+const WARM_UP: Duration = Duration::from_millis(30);
+/// The slices of an observation last this long, or as long as its processes took to start.
+const MEASURED: Duration = Duration::from_millis(256);
 const PAIRS: (usize, usize) = (4, 200);
 /// About how long a round takes under valgrind.
 const COUNTED_ROUND: Duration = Duration::from_millis(100);
@@ -67,8 +67,19 @@ impl Subject {
 
     fn time(&self, random: &mut fastrand::Rng) -> Result<Observation> {
         let began = Instant::now();
-        let start =
-            |side: Side| Child::start(&self.programs[side as usize]).context(self.blame(side));
+        // Two files of the same bytes can differ by nearly 1% for as long as they stay in the same pages
+        // of memory, so each process gets a new one.
+        let needs_copies = self.programs[0].binary != self.programs[1].binary;
+        let mut copies = Vec::new();
+        let mut start = |side: Side| {
+            let mut program = self.programs[side as usize].clone();
+            if needs_copies {
+                let (copy, file) = program.copy()?;
+                program = copy;
+                copies.push(file);
+            }
+            Child::start(&program).context(self.blame(side))
+        };
         let order = gate::either_order(random);
         let mut children = [start(order[0])?, start(order[1])?];
         if order[0] == Side::After {
@@ -86,9 +97,7 @@ impl Subject {
         for side in gate::either_order(random) {
             length = length.max(slice_for(&slice(side, SHORTEST_SLICE)?));
         }
-        let pairs = MEASURED
-            .max(2 * began.elapsed())
-            .div_duration_f64(2 * length) as usize;
+        let pairs = MEASURED.max(began.elapsed()).div_duration_f64(2 * length) as usize;
 
         let mut samples: [Sample; 2] = Default::default();
         let log_ratios = gate::observe(pairs.clamp(PAIRS.0, PAIRS.1), random, |side| {
@@ -106,9 +115,7 @@ impl Subject {
     /// The sides can't disturb each other's counts, so they run at once.
     fn count(&self) -> Result<Observation> {
         let [before, after] = self.on_both([Side::Before, Side::After], |side| {
-            let mut child = Child::start_counted(&self.programs[side as usize])?;
-            // The first is slow, since valgrind translates code as it first runs.
-            child.slice(&self.mode, Duration::ZERO)?;
+            let mut child = Child::start_counted(&self.programs[side as usize], &self.mode)?;
             let warm_up = child.slice(&self.mode, COUNTED_ROUND)?;
             Ok((
                 child,

@@ -20,6 +20,7 @@ use orleans_core::queue::{Actor, Contentions, Lane, Notified, ToWake};
 use tokio::runtime::{Handle, RuntimeFlavor};
 use tokio::task::coop;
 
+pub use self::stopwatch::stop_timing_batches;
 use self::thread_counts::{OutsideRun, ThreadCounts, Threads};
 pub(crate) use self::watchdog::StuckThreadsObserver;
 use self::watchdog::Watchdog;

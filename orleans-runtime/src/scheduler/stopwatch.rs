@@ -1,5 +1,8 @@
 //! Times a lane's batch, and finds the activations that are too slow for a lane.
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
 use super::Runnable;
 use crate::support::{CachedNow, Clock};
 
@@ -7,6 +10,14 @@ use crate::support::{CachedNow, Clock};
 const BATCH_TIME: u64 = 100_000;
 /// An activation that runs this long at a stretch is kept out of the lanes until it speeds up.
 pub(super) const SLOW_RUN: u64 = 1_000_000;
+
+static IGNORES_TIME: AtomicBool = AtomicBool::new(false);
+
+/// Has no batch in this process end for its time. Under valgrind every batch would, at a point that
+/// depends on the machine, and `orleans-bench` could not count a call's instructions.
+pub fn stop_timing_batches() {
+    IGNORES_TIME.store(true, Relaxed);
+}
 
 /// Times one batch. It reads the clock only after 1, 4, 16... runs, since a silo without a lease or
 /// counters has no other use for the time.
@@ -29,7 +40,12 @@ impl<'a> Stopwatch<'a> {
     pub(super) fn start(clock: &'a Clock, began: u64, times_each_run: bool) -> Self {
         Self {
             clock,
-            began,
+            // No time passes for a batch that begins in the far future.
+            began: if IGNORES_TIME.load(Relaxed) {
+                u64::MAX / 2
+            } else {
+                began
+            },
             times_each_run,
             runs: 0,
             last_reading: 0,

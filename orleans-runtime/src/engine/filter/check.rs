@@ -37,14 +37,13 @@ impl CheckedCall<'_> {
     /// Asks each of the node's checks, up to the first that refuses.
     #[inline(always)]
     pub(crate) fn run(&self) -> Result<()> {
-        for check in &self.entry.node().filters.checks {
-            match catch_unwind(AssertUnwindSafe(|| check(self))) {
-                Ok(Ok(())) => {}
-                Ok(Err(error)) => return Err(not_run(error)),
-                Err(panic) => return Err(not_run(panicked(panic))),
-            }
+        let Some(check) = &self.entry.node().filters.check else {
+            return Ok(());
+        };
+        match catch_unwind(AssertUnwindSafe(|| check(self))) {
+            Ok(outcome) => outcome.map_err(not_run),
+            Err(panic) => Err(not_run(panicked(panic))),
         }
-        Ok(())
     }
 
     /// The name of the interface.

@@ -43,7 +43,8 @@ pub(crate) struct Filters {
     pub(super) all: Box<[InstalledFilter]>,
     /// By direction: whether any filter may implement it.
     any_for: [AtomicBool; 2],
-    pub(super) checks: Box<[Check]>,
+    /// All of them as one, since most silos have just one and a loop would cost each call.
+    pub(super) check: Option<Check>,
 }
 
 impl Filters {
@@ -51,13 +52,15 @@ impl Filters {
         Self {
             any_for: [(); 2].map(|()| AtomicBool::new(!all.is_empty())),
             all: all.into(),
-            checks: checks.into(),
+            check: checks
+                .into_iter()
+                .reduce(|first, next| Box::new(move |call| first(call).and_then(|()| next(call)))),
         }
     }
 
     #[inline(always)]
     pub(crate) fn has_checks(&self) -> bool {
-        !self.checks.is_empty()
+        self.check.is_some()
     }
 
     /// Whether anything here may ask who made a call.
