@@ -122,7 +122,7 @@ impl Experiment {
                 finding.totals[Side::Before as usize].cpu_ns_per_call() * wanted
             };
             work = if self.criteria.instructions {
-                next.round().max(1.0)
+                next.floor().max(1.0)
             } else {
                 (next * 10.0).round().max(1.0) / 10.0
             };
