@@ -94,6 +94,14 @@ impl Tree {
         serde_json::from_str(&text).context("cargo's metadata cannot be read")
     }
 
+    pub fn finds_its_workspace(&self) -> bool {
+        let metadata = self
+            .cargo()
+            .args(["metadata", "--no-deps", "--format-version=1"])
+            .output();
+        metadata.is_ok_and(|it| it.status.success())
+    }
+
     pub fn build_concurrent_ping(&self) -> Result<PathBuf> {
         let args = [
             "build",

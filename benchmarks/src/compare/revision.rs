@@ -48,10 +48,19 @@ impl Revision {
         if ours.exists() && output(list.arg(within.join("Cargo.lock")))?.is_empty() {
             fs::copy(ours, theirs)?;
         }
-        Ok(Some(Tree {
+        let tree = Tree {
             directory,
             target_directory: Some(aside.join("target")),
-        }))
+        };
+        // Cargo refuses a lone package that lies inside some workspace, as the target directory may.
+        if !tree.finds_its_workspace() {
+            let manifest = tree.directory.join("Cargo.toml");
+            let text = fs::read_to_string(&manifest)?;
+            if !text.contains("[workspace") {
+                fs::write(manifest, text + "\n[workspace]\n")?;
+            }
+        }
+        Ok(Some(tree))
     }
 
     /// Writes the files with today's dates, so that cargo takes nothing stale from the last
