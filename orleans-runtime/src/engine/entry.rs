@@ -172,7 +172,7 @@ impl GrainEntry {
     /// silo's own, which mean nothing to a user.
     #[cold]
     pub(crate) fn name_in(&self, error: Error, turn: &str) -> Error {
-        if self.interface.name.starts_with('$') {
+        if self.interface.name == "$silo" {
             return error;
         }
         error.context(format_args!("{self}.{turn}"))
