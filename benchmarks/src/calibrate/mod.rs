@@ -131,8 +131,9 @@ pub fn run(args: &Args) -> Result<ExitCode> {
             None => experiment.search(&builds, args.search_seconds)?,
         };
         let runs = experiment.run(&builds, work)?;
-        all_met &= is_met(experiment, &runs);
-        settings.push(describe(experiment, work, &runs, &mut report)?);
+        let is_met = is_met(experiment, &runs);
+        all_met &= is_met;
+        settings.push(describe(experiment, work, &runs, is_met, &mut report)?);
         for run in runs {
             let mut result = serde_json::to_value(run)?;
             result["experiment"] = index.into();
@@ -182,6 +183,7 @@ fn describe(
     experiment: &Experiment,
     work: f64,
     runs: &[Run],
+    is_met: bool,
     report: &mut Report,
 ) -> Result<Value> {
     let Experiment { mode, criteria, .. } = experiment;
@@ -228,7 +230,6 @@ fn describe(
             "The slowed method was listed first in {right} of {listed} runs."
         ));
     }
-    let is_met = is_met(experiment, runs);
     report.note(if is_met {
         "That is within the floor."
     } else {

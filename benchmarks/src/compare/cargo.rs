@@ -87,18 +87,12 @@ impl Metadata {
 
 impl Tree {
     pub fn metadata(&self) -> Result<Metadata> {
-        let text = output(
-            self.cargo()
-                .args(["metadata", "--no-deps", "--format-version=1"]),
-        )?;
+        let text = output(&mut self.cargo_metadata())?;
         serde_json::from_str(&text).context("cargo's metadata cannot be read")
     }
 
     pub fn finds_its_workspace(&self) -> bool {
-        let metadata = self
-            .cargo()
-            .args(["metadata", "--no-deps", "--format-version=1"])
-            .output();
+        let metadata = self.cargo_metadata().output();
         metadata.is_ok_and(|it| it.status.success())
     }
 
@@ -126,6 +120,12 @@ impl Tree {
             cargo.args(["--features", &bench.features.join(",")]),
             "bench",
         )
+    }
+
+    fn cargo_metadata(&self) -> Command {
+        let mut cargo = self.cargo();
+        cargo.args(["metadata", "--no-deps", "--format-version=1"]);
+        cargo
     }
 
     fn cargo(&self) -> Command {
