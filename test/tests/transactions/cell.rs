@@ -66,6 +66,10 @@ pub trait Cell {
 
 #[orleans::interface(name = "relay", key = u64)]
 pub trait Relay {
+    /// Ends a millisecond after its call does, wherever that went.
+    #[orleans(transaction)]
+    async fn pass_and_rest(&self, to: u64, steps: Vec<Step>)
+    -> Result<Vec<i64>, CallError<String>>;
     #[orleans(transaction)]
     async fn pass(&self, to: u64, steps: Vec<Step>) -> Result<Vec<i64>, CallError<String>>;
 }
@@ -231,6 +235,11 @@ impl Grain for RelayGrain {
 }
 
 impl Relay for RelayGrain {
+    async fn pass_and_rest(&self, to: u64, steps: Vec<Step>) -> Ran {
+        let ran = self.pass(to, steps).await;
+        sleep(crate::ms(1)).await;
+        ran
+    }
     async fn pass(&self, to: u64, steps: Vec<Step>) -> Ran {
         self.0.grain::<CellRef>(to).run(steps).await
     }

@@ -219,11 +219,10 @@ async fn a_sent_transaction_that_can_never_commit_gives_up(rig: Rig) {
 async fn the_workers_of_one_key_share_commits(rig: Rig) {
     rig.numbers(600).await;
     let relay = rig.cluster.client().grain::<RelayRef>(0_u64);
-    let calls = (0..600).map(|key| relay.pass(key, vec![Add(1), Sleep(ms(1))]));
+    let calls = (0..600).map(|key| relay.pass_and_rest(key, vec![Add(1)]));
     try_join_all(calls).await.unwrap();
-    // Two workers end in each millisecond.
-    let batches = rig.total(Stats::commit_batches);
-    assert!(batches < 450, "{batches}");
+    // Both workers end at each tick of the clock.
+    assert_eq!(rig.total(Stats::commit_batches), 300);
     assert_eq!(rig.stored_numbers(600).await, [1; 600]);
 }
 
