@@ -26,10 +26,16 @@ const TURNSTILE_PATIENCE: Duration = Duration::from_millis(250);
 /// commits take less than this.
 const QUICK_COMMIT: Duration = Duration::from_micros(300);
 
+/// The most memory that a connection keeps pages in. It is SQLite's default.
+const CACHE_KIB: i64 = 2000;
+/// The same for the writer, which must read each page that it changes while it holds up all others.
+const WRITER_CACHE_KIB: i64 = 16 << 10;
+
 /// A connection and the queue for it. Calls run in the order in which they came.
 pub(crate) struct Lane {
     path: Arc<Path>,
     locks: Arc<LockDirectory>,
+    cache_kib: i64,
     /// Empty before the first use and after a failure, which a fresh connection may not have.
     link: Arc<Mutex<Option<Link>>>,
 }
@@ -46,7 +52,16 @@ impl Lane {
         Self {
             path: path.clone(),
             locks: locks.clone(),
+            cache_kib: CACHE_KIB,
             link: Arc::default(),
+        }
+    }
+
+    /// The lane for grains' writes.
+    pub(crate) fn writer(path: &Arc<Path>, locks: &Arc<LockDirectory>) -> Self {
+        Self {
+            cache_kib: WRITER_CACHE_KIB,
+            ..Self::new(path, locks)
         }
     }
 
@@ -123,12 +138,17 @@ impl Lane {
     ) -> Result<T> {
         // The task owns the guard, so a caller that gives up keeps its place in the order.
         let mut slot = self.link.clone().lock_owned().await;
-        let (path, locks) = (self.path.clone(), self.locks.clone());
+        let (path, locks, cache_kib) = (self.path.clone(), self.locks.clone(), self.cache_kib);
+        let set_cache = move |db: Connection| {
+            db.pragma_update(None, "cache_size", -cache_kib)?;
+            Ok(db)
+        };
         blocking(move || {
             let mut link = match slot.take() {
                 Some(link) => link,
                 None => Link {
                     db: connect(&path, OpenFlags::empty())
+                        .and_then(set_cache)
                         .map_err(|cause| failure(&path, cause))?,
                     turnstile: locks.turnstile(),
                     commit_time: 4 * QUICK_COMMIT,

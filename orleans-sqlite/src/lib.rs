@@ -76,7 +76,8 @@ impl SqliteStore {
             let cluster = schema::prepare(&std::path::absolute(&path).map_err(unusable)?, &name)?;
             let path: Arc<Path> = path.canonicalize().map_err(unusable)?.into();
             let locks = Arc::new(LockDirectory::beside(&path, cluster));
-            let [reader, writer, lease, scanner] = [(); 4].map(|()| Lane::new(&path, &locks));
+            let [reader, lease, scanner] = [(); 3].map(|()| Lane::new(&path, &locks));
+            let writer = Lane::writer(&path, &locks);
             Ok(Self {
                 path,
                 cluster,

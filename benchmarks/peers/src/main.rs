@@ -103,6 +103,7 @@ impl Group {
                 let tonic = row("tonic".to_owned(), tonic::load(settings))?;
                 (
                     vec![
+                        mode(Mode::DeployedClient)?,
                         mode(Mode::Client)?,
                         mode(Mode::SiloToSilo)?,
                         mode(Mode::TwoSilos)?,

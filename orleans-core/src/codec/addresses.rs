@@ -9,10 +9,11 @@ use std::fmt;
 use std::net::{IpAddr, SocketAddr};
 
 use cbor4ii::core::major;
-use serde::de::DeserializeOwned;
+
 use twox_hash::XxHash3_64;
 
-use super::de::{self, Options, Reading};
+use super::de::{Options, Reading};
+use super::erased::Latest;
 use super::raw::Role;
 use super::reader::{Item, Reader};
 use super::substitutes::{Given, Substitute};
@@ -95,11 +96,12 @@ impl fmt::Display for Address {
 
 /// Gives `first`, or if it met a compact address in the buffer, a reading with those as text.
 #[inline]
-pub(super) fn repair<T: DeserializeOwned>(
-    first: Reading<T>,
+pub(super) fn repair(
+    first: Reading<()>,
     bytes: &[u8],
     options: Options<'_>,
-) -> Reading<T> {
+    latest: &dyn Latest,
+) -> Reading<()> {
     if !tally::take_faults().compact_address {
         return first;
     }
@@ -108,7 +110,7 @@ pub(super) fn repair<T: DeserializeOwned>(
             substitutes,
             ..Options::COMPACT
         };
-        drop(de::read::<T>(bytes, &options));
+        latest.probe(bytes, &options);
         tally::take_faults()
     };
     let substitutes = &substitutes(bytes, options, &faults_with);
@@ -119,7 +121,7 @@ pub(super) fn repair<T: DeserializeOwned>(
         substitutes,
         ..options
     };
-    de::read(bytes, &options)
+    latest.read(bytes, &options)
 }
 
 /// The substitutes in `options`, and one more for each address.

@@ -71,12 +71,14 @@ impl Fault {
     /// Runs users' serde code, and turns its panic into a fault.
     #[inline]
     pub(super) fn catch<T>(run: impl FnOnce() -> Result<T, Self>) -> Result<T, Self> {
-        catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|panic| {
-            let text = (panic.downcast_ref::<&str>().copied())
-                .or_else(|| panic.downcast_ref::<String>().map(String::as_str));
-            let text = text.unwrap_or("no message");
-            Err(Self::new(format_args!("panicked: {text}")))
-        })
+        catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|panic| Err(Self::panicked(panic)))
+    }
+
+    #[cold]
+    fn panicked(panic: Box<dyn std::any::Any + Send>) -> Self {
+        let text = (panic.downcast_ref::<&str>().copied())
+            .or_else(|| panic.downcast_ref::<String>().map(String::as_str));
+        Self::new(format_args!("panicked: {}", text.unwrap_or("no message")))
     }
 
     #[cold]

@@ -14,16 +14,17 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::de::{self, Reading, Trace};
+use super::erased::Value;
 use super::reader::Reader;
 use super::ser::{self, Doubts};
 use super::{Depth, Fault, raw, substitutes, tally};
 
 /// Gives `compact`, or if that failed for a type that has two forms, a reading of the readable one.
 #[inline]
-pub(super) fn or_readable<T: DeserializeOwned>(
+pub(super) fn or_readable<T>(
     compact: Reading<T>,
-    bytes: &[u8],
     options: de::Options<'_>,
+    read: impl FnOnce(&de::Options<'_>) -> Reading<T>,
 ) -> Reading<T> {
     let (Err(_), seen @ de::Seen { asked: true, .. }) = compact else {
         return compact;
@@ -32,7 +33,7 @@ pub(super) fn or_readable<T: DeserializeOwned>(
         readable: true,
         ..options
     };
-    match de::read(bytes, &options) {
+    match read(&options) {
         // The fault to report is that of the form which got further.
         (Err(_), second) if second.left >= seen.left => compact,
         readable => readable,
@@ -51,11 +52,38 @@ pub(super) fn settle<T: Serialize + DeserializeOwned>(
     start: usize,
 ) -> Result<bool, Fault> {
     tally::take_faults();
-    if let (Ok(copy), seen) = de::read::<T>(&out[start..], &de::Options::COMPACT) {
+    // On the stack, since every value with a `Uuid` in it comes this way.
+    let (copy, seen) = de::read::<T>(&out[start..], &de::Options::COMPACT);
+    let copy = copy.as_ref().ok().map(|copy| (copy as &dyn Value, seen));
+    keep_or_replace(value, copy, doubts, out, start)
+}
+
+/// As `encode_checked`.
+pub(super) fn write_checked(value: &dyn Value, out: &mut Vec<u8>) -> Result<(), Fault> {
+    let start = out.len();
+    let doubts = value.write(out, ser::Options::default())?;
+    if doubts.has_items() {
+        tally::take_faults();
+        let (copy, seen) = value.read_copy(&out[start..], &de::Options::COMPACT);
+        let copy = copy.as_deref().ok().map(|copy| (copy, seen));
+        keep_or_replace(value, copy, doubts, out, start)?;
+    }
+    Ok(())
+}
+
+/// The rest of [`settle`]. `copy` is what the compact form has just been read back as.
+fn keep_or_replace(
+    value: &dyn Value,
+    copy: Option<(&dyn Value, de::Seen)>,
+    doubts: Doubts,
+    out: &mut Vec<u8>,
+    start: usize,
+) -> Result<bool, Fault> {
+    if let Some((copy, seen)) = copy {
         let swallows = tally::take_faults().all > 0;
         let may_differ =
             doubts.compact_forms > 0 || doubts.some_null || (doubts.fragile && seen.buffered);
-        if !may_differ || lost(&doubted_items(value), &copy).is_empty() {
+        if !may_differ || lost(&doubted_items(value), copy).is_empty() {
             return Ok(swallows);
         }
     }
@@ -65,7 +93,7 @@ pub(super) fn settle<T: Serialize + DeserializeOwned>(
 }
 
 #[cold]
-fn search<T: Serialize + DeserializeOwned>(value: &T, doubts: Doubts) -> Result<Vec<u8>, Fault> {
+fn search(value: &dyn Value, doubts: Doubts) -> Result<Vec<u8>, Fault> {
     let items = doubted_items(value);
     let (mut tolerable, mut cause) = (None, Fault::new(CHANGED));
     for (bytes_as_arrays, some_as_null) in
@@ -80,7 +108,7 @@ fn search<T: Serialize + DeserializeOwned>(value: &T, doubts: Doubts) -> Result<
             ..ser::Options::default()
         };
         for form in Form::all(value, options)? {
-            match check::<T>(&form, &items) {
+            match check(value, &form, &items) {
                 Ok(Verdict::Same) => return Ok(form.bytes),
                 // Without its tag, it is we who would turn another field's `Some(None)` into `None`.
                 Ok(Verdict::ChangedByType) if some_as_null => {}
@@ -102,15 +130,15 @@ enum Verdict {
     ChangedByType,
 }
 
-fn check<T: Serialize + DeserializeOwned>(form: &Form, items: &[u64]) -> Result<Verdict, Fault> {
+fn check(value: &dyn Value, form: &Form, items: &[u64]) -> Result<Verdict, Fault> {
     let trace = RefCell::<Trace>::default();
     let options = de::Options::traced(&trace);
     let bytes = &form.bytes[..];
-    let read =
-        |options: de::Options<'_>| or_readable(de::read::<T>(bytes, &options), bytes, options);
+    let read_once = |options: &de::Options<'_>| value.read_copy(bytes, options);
+    let read = |options: de::Options<'_>| or_readable(read_once(&options), options, read_once);
     let (copy, _) = substitutes::or_text_keys(read(options), bytes, options, read);
     let copy = copy.map_err(|fault| fault.context("it could not be read back"))?;
-    let (lost, buffered) = (lost(items, &copy), trace.into_inner().buffered);
+    let (lost, buffered) = (lost(items, &*copy), trace.into_inner().buffered);
     // Equal items can't be told apart, so each of them may be the one that was lost.
     let is_lost_in_buffer = |(item, range): (&u64, &Range<usize>)| {
         lost.binary_search(item).is_ok() && has_any(&buffered, range)
@@ -130,14 +158,14 @@ fn has_any(sorted_offsets: &[usize], range: &Range<usize>) -> bool {
 }
 
 /// The fingerprints of the items in doubt, in the readable form, which is the one that says all.
-fn doubted_items<T: Serialize>(value: &T) -> Vec<u64> {
+fn doubted_items(value: &dyn Value) -> Vec<u64> {
     let form = Form::of(value, true, ser::Options::default()).unwrap_or_default();
     let items = form.doubted.into_iter().map(|range| &form.bytes[range]);
     items.map(raw::fingerprint).collect()
 }
 
 /// Those of `items` that `copy` lacks, sorted.
-fn lost<T: Serialize>(items: &[u64], copy: &T) -> Vec<u64> {
+fn lost(items: &[u64], copy: &dyn Value) -> Vec<u64> {
     let mut kept = doubted_items(copy);
     if kept == items {
         return Vec::new();
@@ -163,30 +191,23 @@ struct Form {
 
 impl Form {
     /// The forms to try, best first.
-    fn all<T: Serialize + DeserializeOwned>(
-        value: &T,
-        options: ser::Options<'_>,
-    ) -> Result<Vec<Self>, Fault> {
+    fn all(value: &dyn Value, options: ser::Options<'_>) -> Result<Vec<Self>, Fault> {
         let compact = Self::of(value, false, options)?;
         let Ok(readable) = Self::of(value, true, options) else {
             return Ok(vec![compact]);
         };
-        let mixed = Self::mix::<T>(&compact, &readable);
+        let mixed = Self::mix(value, &compact, &readable);
         Ok(vec![compact, mixed, readable])
     }
 
-    fn of<T: Serialize>(
-        value: &T,
-        readable: bool,
-        options: ser::Options<'_>,
-    ) -> Result<Self, Fault> {
+    fn of(value: &dyn Value, readable: bool, options: ser::Options<'_>) -> Result<Self, Fault> {
         let (mut bytes, offsets) = (Vec::with_capacity(128), RefCell::default());
         let options = ser::Options {
             readable,
             offsets: Some(&offsets),
             ..options
         };
-        ser::write(value, &mut bytes, options)?;
+        value.write(&mut bytes, options)?;
         let mut doubted = Vec::<Range<usize>>::new();
         for start in offsets.into_inner() {
             if doubted.last().is_none_or(|outer| outer.end <= start) {
@@ -197,14 +218,14 @@ impl Form {
         Ok(Self { bytes, doubted })
     }
 
-    /// The readable form, with the compact one wherever a `T` asks the decoder itself which it is.
-    fn mix<T: DeserializeOwned>(compact: &Self, readable: &Self) -> Self {
+    /// The readable form, with the compact one wherever the type asks the decoder itself which it is.
+    fn mix(value: &dyn Value, compact: &Self, readable: &Self) -> Self {
         let trace = RefCell::<Trace>::default();
         let options = de::Options {
             readable: true,
             ..de::Options::traced(&trace)
         };
-        drop(de::read::<T>(&readable.bytes, &options));
+        drop(value.read_copy(&readable.bytes, &options));
         let asked = trace.into_inner().asked;
 
         let (mut mixed, mut copied) = (Self::default(), 0);

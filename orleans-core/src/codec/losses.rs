@@ -4,13 +4,11 @@ use std::collections::{HashMap, HashSet};
 use std::fmt::Write;
 use std::iter;
 
-use serde::Serialize;
-use serde::de::DeserializeOwned;
-
-use super::Fault;
 use super::de::{Trace, fits_f32};
+use super::erased::Value;
 use super::outline::Outline;
 use super::reader::{Item, Reader};
+use super::{Fault, forms};
 
 const MAX_PATHS: usize = 32;
 /// So that a field which every entry of a large map has lost leaves room for the others.
@@ -26,14 +24,9 @@ pub(super) struct Losses {
 
 /// What `value` lost as it was read from `stored`. Fails if a float has become an `f32` that can't
 /// hold it.
-#[inline(never)]
-pub(super) fn find<T: Serialize + DeserializeOwned>(
-    stored: &[u8],
-    value: &T,
-    trace: &Trace,
-) -> Result<Losses, Fault> {
+pub(super) fn find(stored: &[u8], value: &dyn Value, trace: &Trace) -> Result<Losses, Fault> {
     let mut again = Vec::with_capacity(stored.len());
-    if super::encode_checked(value, &mut again).is_err() {
+    if forms::write_checked(value, &mut again).is_err() {
         // It can't be written as it is, so nothing is known of what a write would drop.
         return Ok(Losses::default());
     }

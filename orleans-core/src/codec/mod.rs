@@ -26,6 +26,7 @@
 mod addresses;
 mod de;
 mod elements;
+mod erased;
 mod fault;
 mod forms;
 mod losses;
@@ -39,11 +40,12 @@ mod tally;
 mod tests;
 mod unknown_fields;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use self::erased::Latest;
 use self::fault::Fault;
 pub use self::ser::Structs;
 use self::substitutes::{Given, Substitute};
@@ -258,11 +260,25 @@ fn read_other_forms<T: DeserializeOwned>(
     bytes: &[u8],
     options: de::Options<'_>,
 ) -> de::Reading<T> {
+    let latest = Cell::new(None);
+    let (read, seen) = try_other_forms(erased::keep(first, &latest), bytes, options, &latest);
+    let value = |()| latest.take().expect("a reading that succeeds is kept");
+    (read.map(value), seen)
+}
+
+/// If it succeeds, it is with the last reading that did.
+fn try_other_forms(
+    first: de::Reading<()>,
+    bytes: &[u8],
+    options: de::Options<'_>,
+    latest: &dyn Latest,
+) -> de::Reading<()> {
     let mend = |reading, bytes: &[u8], options: de::Options<'_>| {
-        forms::or_readable(addresses::repair(reading, bytes, options), bytes, options)
+        let repaired = addresses::repair(reading, bytes, options, latest);
+        forms::or_readable(repaired, options, |options| latest.read(bytes, options))
     };
     let again =
-        |bytes: &[u8], options: de::Options<'_>| mend(de::read(bytes, &options), bytes, options);
+        |bytes: &[u8], options: de::Options<'_>| mend(latest.read(bytes, &options), bytes, options);
     let reading = mend(first, bytes, options);
     let reading =
         substitutes::or_text_keys(reading, bytes, options, |options| again(bytes, options));

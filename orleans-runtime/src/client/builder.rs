@@ -3,6 +3,8 @@
 use std::fmt;
 use std::time::Duration;
 
+use futures::FutureExt;
+use futures::future::BoxFuture;
 use orleans_core::Result;
 use orleans_core::queue::Contentions;
 
@@ -104,13 +106,19 @@ impl ClientBuilder {
     /// It fails as `Unavailable` if no silo answers, as `Denied` if a certificate is refused, and
     /// as `Config` if a setting is wrong or the peer speaks another protocol.
     pub async fn connect(self) -> Result<Client> {
-        self.connect_by(Reach::Cluster).await
+        self.connect_boxed(Reach::Cluster).await
     }
 
     /// As [`connect`](Self::connect), but every call goes to the silo that answered.
     #[doc(hidden)]
     pub async fn __connect_to_one(self) -> Result<Client> {
-        self.connect_by(Reach::OneSilo).await
+        self.connect_boxed(Reach::OneSilo).await
+    }
+
+    /// Boxed, so that the crates that connect don't each compile it.
+    #[inline(never)]
+    fn connect_boxed(self, reach: Reach) -> BoxFuture<'static, Result<Client>> {
+        self.connect_by(reach).boxed()
     }
 
     async fn connect_by(self, reach: Reach) -> Result<Client> {

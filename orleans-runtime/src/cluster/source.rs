@@ -3,6 +3,8 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use futures::FutureExt;
+use futures::future::BoxFuture;
 use orleans_core::store::{MemoryStore, Store};
 use orleans_core::{Error, ErrorKind, Result};
 
@@ -47,7 +49,16 @@ impl Source {
     }
 }
 
-pub(crate) async fn open_url(url: &str, cluster: &str) -> Result<Arc<dyn Store>> {
+/// Boxed, since any use of the store may open it, and each would compile a copy of this.
+#[inline(never)]
+pub(crate) fn open_url<'a>(
+    url: &'a str,
+    cluster: &'a str,
+) -> BoxFuture<'a, Result<Arc<dyn Store>>> {
+    open_by_scheme(url, cluster).boxed()
+}
+
+async fn open_by_scheme(url: &str, cluster: &str) -> Result<Arc<dyn Store>> {
     match url.split_once(':').map(|(scheme, _)| scheme) {
         Some("memory") => Ok(Arc::new(MemoryStore::open(url, cluster).await?)),
         #[cfg(feature = "sqlite")]

@@ -100,11 +100,17 @@ impl Envelope {
     /// Records that the call may run from here on. A cancelled or overdue one is answered instead.
     #[inline]
     pub(crate) fn start(self, timeouts: &Timeouts) -> Option<Self> {
-        if !self.is_overdue(timeouts) && self.0.start() {
+        if self.try_start(timeouts) {
             return Some(self);
         }
         self.expire(timeouts);
         None
+    }
+
+    /// As [`start`](Self::start), but after `false` the call has yet to be expired.
+    #[inline]
+    pub(crate) fn try_start(&self, timeouts: &Timeouts) -> bool {
+        !self.is_overdue(timeouts) && self.0.start()
     }
 
     /// Fails a call that can no longer start. A sweeper that ends expires every call, whatever its

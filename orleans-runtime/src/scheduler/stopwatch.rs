@@ -69,6 +69,11 @@ impl<'a> Stopwatch<'a> {
         self.is_over
     }
 
+    /// Whether less than half of the batch's time has passed.
+    pub(super) fn is_early(&self, now: &mut CachedNow) -> bool {
+        now.get(self.clock) < self.began + BATCH_TIME / 2
+    }
+
     /// Reads the clock if that is due. `was_stuck` says that the watchdog has given the lane to
     /// another task meanwhile.
     #[inline(always)]

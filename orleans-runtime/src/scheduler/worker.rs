@@ -17,6 +17,9 @@ use crate::support::{CachedNow, held_wakes};
 
 /// How many turns a lane starts before it lets other tasks run.
 const BATCH_TURNS: usize = 256;
+/// The same, while its turns are quick and no caller waits for the batch to end. A lane that fell
+/// behind its senders would find their messages gone from the cache.
+const FLOOD_TURNS: usize = 4 * BATCH_TURNS;
 /// How many turns one activation may start in one run.
 const ACTIVATION_TURNS: usize = 128;
 /// A lane that ends a batch with this many activations waiting, and no caller woken, shares them.
@@ -190,7 +193,14 @@ fn run_batch<T: Runnable>(
     };
     let is_long = lane_state.lane.len() > LONG_LANE;
     let mut turns = 0;
-    while turns < BATCH_TURNS && !stopwatch.is_over() && coop::has_budget_remaining() {
+    let mut limit = BATCH_TURNS;
+    while !stopwatch.is_over() && coop::has_budget_remaining() {
+        if turns >= limit {
+            if limit == FLOOD_TURNS || held_wakes::holds_any() || !stopwatch.is_early(&mut now) {
+                break;
+            }
+            limit += BATCH_TURNS;
+        }
         let popped = match is_long {
             true => lane_state.lane.pop_and_peek(|it| it.mailbox().prefetch()),
             false => lane_state.lane.pop(),

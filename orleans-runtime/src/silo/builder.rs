@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use futures::FutureExt;
+use futures::future::BoxFuture;
 use orleans_core::queue::Contentions;
 use orleans_core::store::Store;
 use orleans_core::{Error, ErrorKind, Result};
@@ -202,7 +203,18 @@ impl SiloBuilder {
     /// Starts the silo on the current tokio runtime, which must have its timers enabled.
     ///
     /// It fails as `Config`, naming the setting, if one is wrong.
-    pub async fn start(mut self) -> Result<Silo> {
+    pub async fn start(self) -> Result<Silo> {
+        self.assemble_boxed().await
+    }
+
+    /// An `async fn` is compiled wherever it is awaited, with all that it awaits and spawns. Without
+    /// this box, every crate that starts a silo would compile most of one.
+    #[inline(never)]
+    fn assemble_boxed(self) -> BoxFuture<'static, Result<Silo>> {
+        self.assemble().boxed()
+    }
+
+    async fn assemble(mut self) -> Result<Silo> {
         self.config.check()?;
         self.topics.0.values().try_for_each(Settings::check)?;
         self.services.insert(Arc::new(self.topics.clone()));

@@ -67,6 +67,11 @@ pub(crate) fn wake(waker: Waker) {
     }
 }
 
+/// Whether this thread's batch holds a wake-up.
+pub(crate) fn holds_any() -> bool {
+    PRODUCER.with_borrow(|producer| producer.iter().any(|it| it.wakers.slots() < CAPACITY))
+}
+
 #[inline(never)]
 fn wake_now(waker: Waker, is_in_batch: bool) {
     catch_panic(|| waker.wake());

@@ -9,8 +9,14 @@ use orleans_core::{Error, ErrorKind, Outcome};
 #[inline]
 pub(crate) fn catch_panic(f: impl FnOnce()) {
     if let Err(payload) = catch_unwind(AssertUnwindSafe(f)) {
-        tracing::error!(error = %panicked(payload), "a destructor or a waker panicked");
+        log_panic(payload);
     }
+}
+
+#[cold]
+#[inline(never)]
+fn log_panic(payload: Box<dyn Any + Send>) {
+    tracing::error!(error = %panicked(payload), "a destructor or a waker panicked");
 }
 
 /// The error for a caught panic.

@@ -190,10 +190,9 @@ impl Outbound {
     }
 
     fn send(&mut self, mut call: RemoteCall, share: &mut OutboundShare, now: &mut CachedNow) {
-        let Some(envelope) = call.envelope.start(call.target.timeouts()) else {
-            return;
-        };
-        call.envelope = envelope;
+        if !call.envelope.try_start(call.target.timeouts()) {
+            return call.envelope.expire(call.target.timeouts());
+        }
         if self.next_id == 0 {
             self.node = Arc::downgrade(call.target.node());
             if let Some(silo) = &call.target.node().silo {

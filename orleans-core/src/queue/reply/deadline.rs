@@ -42,6 +42,7 @@ impl DeadlineWord {
     }
 
     /// The deadline, which is fixed at `default()` if it was not yet.
+    #[inline]
     pub(super) fn stamp(&self, default: impl FnOnce() -> u64) -> u64 {
         // Acquire pairs with `reset`: whoever sees a later call's deadline sees the earlier one end.
         let seen = self.0.load(Acquire);

@@ -25,8 +25,8 @@ use super::running::NewTurn;
 use super::turn::{Ended, TurnInfo};
 use super::turn_future::Launched;
 use super::{Launch, Running, TurnFuture};
-use crate::engine::GrainEntry;
 use crate::engine::waker::waker_ref;
+use crate::engine::{Envelope, GrainEntry};
 use crate::message::{AnyValue, Reply};
 use crate::support::{Block, catch_panic};
 
@@ -79,7 +79,8 @@ impl<'a> Access<'a> {
 
 /// A turn that has begun. Its future is not really `'static`: see the module's invariant.
 struct Turn {
-    future: TurnFuture<'static>,
+    /// `None` once it has returned.
+    future: Option<TurnFuture<'static>>,
     info: TurnInfo,
 }
 
@@ -107,7 +108,8 @@ impl Polled {
 impl Turn {
     #[inline(always)]
     fn poll(&mut self, entry: &Arc<GrainEntry>, cx: &mut Context<'_>) -> Polled {
-        let (future, turn) = (Pin::new(&mut self.future), &self.info);
+        let future = self.future.as_mut().expect("it has yet to return");
+        let (future, turn) = (Pin::new(future), &self.info);
         // The reply is read where the future wrote it, since moving a `Reply` whole stalls the
         // processor.
         let mut polled = ManuallyDrop::new(Poll::Pending);
@@ -269,7 +271,7 @@ impl TurnCell {
             }
             Ok(None) => match launch.finish() {
                 Launched::Unfinished(future) => {
-                    let info = turn.take_info();
+                    let (future, info) = (Some(future), turn.take_info());
                     self.suspend(entry, Turn { future, info }, exclusive);
                     return Polled::Suspended;
                 }
@@ -311,7 +313,7 @@ impl TurnCell {
             .is_some_and(|it| it.others.is_some())
     }
 
-    /// Polls the turn that began alone. If it has ended, [`take_first`](Self::take_first) is next.
+    /// Polls the turn that began alone. If it has ended, it must be ended or taken next.
     #[inline(always)]
     pub(super) fn poll_first(&mut self, entry: &Arc<GrainEntry>) -> Polled {
         let Some(turn) = self.suspended.as_mut().and_then(|it| it.first.as_mut()) else {
@@ -320,11 +322,43 @@ impl TurnCell {
         turn.poll(entry, &mut Context::from_waker(&waker_ref(entry)))
     }
 
+    /// Drops the future of the first turn, which has returned. If `may_end` agrees, it also ends the
+    /// turn and gives its call. The info is read in place, since moving it stalls the processor.
     #[inline(always)]
+    pub(super) fn end_first(
+        &mut self,
+        may_end: impl FnOnce(&TurnInfo) -> bool,
+    ) -> Option<Envelope> {
+        let first = &mut self.suspended.as_mut()?.first;
+        let future = first.as_mut()?.future.take();
+        catch_panic(|| drop(future));
+        if !may_end(&first.as_ref()?.info) {
+            return None;
+        }
+        let Turn { future, info } = first.take()?;
+        mem::forget(future);
+        let call = info.end();
+        self.note_end();
+        Some(call)
+    }
+
     pub(super) fn take_first(&mut self) -> TurnInfo {
         let first = self.suspended.as_mut().and_then(|it| it.first.take());
-        self.suspended.take_if(|running| running.len() == 0);
+        self.note_end();
         first.expect("it has just ended").finish()
+    }
+
+    #[inline(always)]
+    fn note_end(&mut self) {
+        if let Some(running) = &self.suspended
+            && running.first.is_none()
+            && running
+                .others
+                .as_ref()
+                .is_none_or(FuturesUnordered::is_empty)
+        {
+            self.suspended = None;
+        }
     }
 
     /// Polls the other turns that were woken, until one ends.
@@ -334,7 +368,7 @@ impl TurnCell {
         let Poll::Ready(ended) = others.poll_next_unpin(&mut Context::from_waker(&waker)) else {
             return None;
         };
-        self.suspended.take_if(|running| running.len() == 0);
+        self.note_end();
         ended
     }
 

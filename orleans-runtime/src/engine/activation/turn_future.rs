@@ -144,6 +144,27 @@ impl<'a, 'w> Launch<'a, 'w> {
         }
     }
 
+    /// Gives the future that `start` launches its first poll. If it must wait, it goes in `kept`.
+    #[inline(always)]
+    pub(crate) fn poll_first(
+        waker: &'w Waker,
+        kept: &mut Option<TurnFuture<'a>>,
+        start: impl FnOnce(&mut Self) -> Option<AnyValue>,
+    ) -> Poll<Reply> {
+        let mut launch = Self::new(Some(waker));
+        if let Some(value) = start(&mut launch) {
+            launch.finish_with_value();
+            return Poll::Ready(Reply::Value(value));
+        }
+        match launch.finish() {
+            Launched::Replied(reply) => Poll::Ready(reply),
+            Launched::Unfinished(future) => {
+                *kept = Some(future);
+                Poll::Pending
+            }
+        }
+    }
+
     /// Makes a future, which must not panic, and polls it.
     #[inline(always)]
     pub(crate) fn start<F>(&mut self, make: impl FnOnce() -> F) -> Option<AnyValue>

@@ -49,25 +49,28 @@ pub(in crate::engine) fn launch<'a>(
         if !entry.node().filters.any_for(Direction::Incoming) {
             return launcher.call(instance, method, arguments, launch);
         }
-        let mut step = FilteredMethod {
-            launcher,
-            method,
-            unlaunched: Some((instance, arguments)),
-            future: None,
-            is_under_way: false,
-        };
-        // A transaction hears of a refusal through its turn, which begins with the launch.
-        if method.is_transactional() {
-            step.launch();
-        }
-        let info = CallInfo {
-            direction: Direction::Incoming,
-            entry: entry.clone(),
-            method,
-            one_way: message.is_unattended(),
-            peer: message.sender().cloned(),
-        };
-        launch.start(|| filtered(info, ChainState::new(running.headers(), step)))
+        // All of it is made in the future's own memory, since moving it there stalls the processor.
+        launch.start(
+            #[inline(always)]
+            || {
+                let info = CallInfo {
+                    direction: Direction::Incoming,
+                    entry: entry.clone(),
+                    method,
+                    one_way: message.is_unattended(),
+                    peer: message.sender().cloned(),
+                };
+                let headers = running.headers();
+                let step = FilteredMethod {
+                    launcher,
+                    method,
+                    unlaunched: Some((instance, arguments)),
+                    future: None,
+                    is_under_way: false,
+                };
+                filtered(info, ChainState::new(headers, step))
+            },
+        )
     })
 }
 
@@ -99,7 +102,12 @@ impl Next for FilteredMethod<'_> {
 
     #[inline(always)]
     fn poll_reply(&mut self, cx: &mut Context<'_>) -> Poll<Reply> {
-        let reply = ready!(Pin::new(self.launch()).poll(cx));
+        let reply = ready!(match self.unlaunched.take() {
+            Some((instance, arguments)) => Launch::poll_first(cx.waker(), &mut self.future, |it| {
+                self.launcher.call(instance, self.method, arguments, it)
+            }),
+            None => Pin::new(self.launch()).poll(cx),
+        });
         self.is_under_way = false;
         Poll::Ready(reply)
     }
@@ -141,6 +149,10 @@ fn filtered(
             Progress::Proceeding => None,
             Progress::Abandoned | Progress::Replied => from_now(),
         };
+        // A transaction hears of a refusal through its turn, which begins with the launch.
+        if info.method.is_transactional() {
+            state.next.launch();
+        }
         let reply = filter::apply(&info, &mut state, limit).await;
         if state.next.is_under_way {
             state.next.launch().await;

@@ -42,7 +42,8 @@ pub(crate) struct MailboxTimes {
 pub(in crate::engine) fn time_arrival(silo: &SiloState, of: &GrainType, headers: &mut Headers) {
     if of.counters.is_enabled() {
         match LEFT_TO_SKIP.get().checked_sub(1) {
-            Some(left) => LEFT_TO_SKIP.set(left),
+            // `LocalKey::set` is not inlined.
+            Some(left) => LEFT_TO_SKIP.with(|it| it.set(left)),
             None => stamp(silo, headers),
         }
     }

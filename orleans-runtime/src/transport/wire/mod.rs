@@ -40,7 +40,7 @@ pub(crate) fn frame_len(input: &[u8]) -> Option<usize> {
 
 /// Finds the first frame in `input`. Returns it and the bytes that it took, or `None` if it has
 /// not all arrived. A length over `limit` is refused as soon as it is seen.
-#[inline]
+#[inline(always)]
 pub(crate) fn next_frame(input: &[u8], limit: usize) -> Result<Option<(Frame<'_>, usize)>, Error> {
     let Some((prefix, rest)) = input.split_first_chunk::<PREFIX>() else {
         return Ok(None);

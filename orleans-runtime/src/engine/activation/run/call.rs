@@ -6,14 +6,14 @@ use orleans_core::Result;
 use orleans_core::queue::Callee;
 
 use crate::engine::activation::running::NewTurn;
-use crate::engine::activation::turn::{Ended, TurnInfo};
+use crate::engine::activation::turn::{Ended, Purpose, TurnInfo};
 use crate::engine::activation::turn_cell::{Polled, TurnCell};
 use crate::engine::observe::interceptors;
-use crate::engine::{Admission, Envelope, LocalGrain, Message, Request};
+use crate::engine::{Admission, Envelope, Gate, LocalGrain, Message, Phase, Request};
 use crate::message::Reply;
 use crate::support::{Block, CachedNow};
 
-/// What came of a queued call's first poll.
+/// What came of polling a turn.
 pub(super) enum Served {
     /// It returned a value, which its caller has been sent.
     Replied,
@@ -68,6 +68,34 @@ impl LocalGrain<'_> {
         }
     }
 
+    /// Whether unfinished turns may be polled again.
+    #[inline(always)]
+    pub(super) fn may_resume(&self) -> bool {
+        self.silo.phase() != Phase::Stopped && self.gate.is_none_or(Gate::is_held)
+    }
+
+    /// Polls the turn that began alone, and replies if it is a call that returns a value.
+    #[inline(always)]
+    pub(super) fn resume(self, turns: &mut TurnCell, now: &mut CachedNow) -> Served {
+        let polled = turns.poll_first(self.entry);
+        now.clear();
+        let result = match polled {
+            Polled::Suspended => return Served::Suspended,
+            Polled::Returned(value) => {
+                let is_finished = |turn: &TurnInfo| {
+                    turn.purpose == Purpose::Call && self.try_finish(turn.method, turn.began, now)
+                };
+                if let Some(call) = turns.end_first(is_finished) {
+                    call.reply_value(value, now);
+                    return Served::Replied;
+                }
+                Block::new(Ok(Reply::Value(value)))
+            }
+            Polled::Ended(result) => result,
+        };
+        Served::Ended(ended(&mut Some(turns.take_first()), result))
+    }
+
     /// The time at which a turn begins, if method counts are on.
     #[inline(always)]
     pub(super) fn start_timing(&self, now: &mut CachedNow) -> Option<u64> {
@@ -116,7 +144,7 @@ impl LocalGrain<'_> {
     /// the reply needs the checks of `Run::finish`: a write may have failed meanwhile, or the lease
     /// run out.
     #[inline(always)]
-    pub(super) fn try_finish(&self, method: u16, began: Option<u64>, now: &mut CachedNow) -> bool {
+    fn try_finish(&self, method: u16, began: Option<u64>, now: &mut CachedNow) -> bool {
         let allows_fast_path = self.allows_fast_path(now);
         if allows_fast_path {
             self.entry.lifecycle.note_use();

@@ -12,20 +12,10 @@ use crate::engine::loaded_states::reply_when_poisoned;
 use crate::engine::observe::count_error;
 use crate::engine::shard_access::HeldReply;
 use crate::engine::{Envelope, LocalGrain, Phase, TransactionTurn, Unanswered, trace};
-use crate::message::{AnyValue, Reply};
+use crate::message::Reply;
 use crate::support::catch_panic;
 
 impl Run<'_> {
-    #[inline(always)]
-    pub(super) fn finish_with_value(&mut self, info: TurnInfo, value: AnyValue) {
-        if info.purpose == Purpose::Call && self.grain.try_finish(info.method, info.began, self.now)
-        {
-            return info.end().reply_value(value, self.now);
-        }
-        let result = Ok(Reply::Value(value));
-        self.finish(Ended { info, result });
-    }
-
     #[inline(never)]
     pub(super) fn finish(&mut self, Ended { info, result }: Ended) {
         let entry = self.grain.entry;

@@ -102,6 +102,9 @@ fn run_mail(
     let mut messages = ManuallyDrop::new(messages);
     let (mut begun, mut ended) = (0, None);
     let Activation { turns, waiting } = activation;
+    if woken && messages.is_empty() && waiting.is_none() && !turns.has_others() {
+        return resume_alone(entry, activation, allowance, now);
+    }
     if !woken && waiting.is_none() && turns.is_idle() && turns.has_instance() {
         let grain = hosted(entry);
         while let Some(oldest) = messages.front()
@@ -133,6 +136,28 @@ fn run_mail(
     run_rest(entry, activation, mail, (begun, ended), allowance, now)
 }
 
+/// Resumes a turn that has the activation to itself, and leaves to a [`Run`] all but a plain reply.
+#[inline(never)]
+fn resume_alone(
+    entry: &Arc<GrainEntry>,
+    activation: &mut Activation,
+    allowance: Allowance<'_>,
+    now: &mut CachedNow,
+) -> (Exit, usize) {
+    let grain = hosted(entry);
+    let mut so_far = (0, None);
+    if grain.may_resume() {
+        match grain.resume(&mut activation.turns, now) {
+            Served::Replied => return (Exit::Idle, 1),
+            Served::Suspended => {}
+            Served::Ended(turn) => so_far = (1, Some(turn)),
+        }
+    }
+    let (messages, woken) = (MessageList::default(), false);
+    let mail = Mail { messages, woken };
+    run_rest(entry, activation, mail, so_far, allowance, now)
+}
+
 #[inline(never)]
 fn run_rest(
     entry: &Arc<GrainEntry>,
@@ -149,9 +174,9 @@ fn run_rest(
         }
         if woken {
             run.resume_turns();
-            if !run.turns.is_idle() && entry.lifecycle.take_inspection() {
-                run.inspect_turns();
-            }
+        }
+        if !run.turns.is_idle() && entry.lifecycle.take_inspection() {
+            run.inspect_turns();
         }
         let halt = run.advance();
         begun = run.begun;
@@ -412,10 +437,7 @@ impl Run<'_> {
 
     #[inline(always)]
     fn resume_turns(&mut self) {
-        let LocalGrain {
-            entry, silo, gate, ..
-        } = self.grain;
-        if silo.phase() == Phase::Stopped || gate.is_some_and(|gate| !gate.is_held()) {
+        if !self.grain.may_resume() {
             return;
         }
         // The turns share one cooperative budget. If the first turn spent it last time, the others
@@ -424,19 +446,18 @@ impl Run<'_> {
             self.resume_others();
         }
         let had_budget = self.turns.has_others() && coop::has_budget_remaining();
-        let polled = self.turns.poll_first(entry);
-        self.now.clear();
-        if !matches!(polled, Polled::Suspended) {
-            // Counted against the allowance, since its reply may have to go out before another turn
-            // begins.
-            self.begun += 1;
-            let info = self.turns.take_first();
-            match polled {
-                Polled::Returned(value) => self.finish_with_value(info, value),
-                polled => self.finish_if_ended(polled, Some(info)),
+        // One that ends counts against the allowance, since its reply may have to go out before
+        // another turn begins.
+        match self.grain.resume(self.turns, self.now) {
+            Served::Replied => self.begun += 1,
+            Served::Ended(ended) => {
+                self.begun += 1;
+                self.finish(ended.into_inner());
             }
-        } else if had_budget && !coop::has_budget_remaining() {
-            self.turns.set_others_due();
+            Served::Suspended if had_budget && !coop::has_budget_remaining() => {
+                self.turns.set_others_due();
+            }
+            Served::Suspended => {}
         }
         if self.turns.has_others() {
             self.resume_others();
