@@ -11,7 +11,7 @@ use orleans_core::{Error, ErrorKind, Outcome, Result};
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep, timeout};
 
-use super::data::GrainName;
+use super::stored::GrainName;
 use crate::cluster::Cluster;
 use crate::engine::{GrainEntry, GrainType, Job, Node, ShardAccess, SiloState, TurnFuture};
 use crate::message::{Peer, Reply, TurnKind, audit};

@@ -5,14 +5,16 @@
 
 mod activity;
 mod backlog;
-pub(crate) mod data;
+mod data;
 mod interfaces;
 #[cfg(feature = "json")]
 pub mod json;
+pub(crate) mod keys;
 pub(crate) mod mending;
 mod questions;
 mod silos;
 mod status;
+pub(crate) mod stored;
 pub(crate) mod turns;
 mod watchers;
 
@@ -283,5 +285,17 @@ mod tests {
         assert_kept_by::<Vec<State>>("states");
         assert_kept_by::<Vec<InterfaceInfo>>("interfaces");
         assert_kept_by::<Activity>("activity");
+    }
+
+    #[test]
+    fn so_are_those_of_operators() {
+        assert_kept_by::<keys::GrainQuery>("keys-wanted");
+        assert_kept_by::<stored::GrainName>("grain");
+        assert_kept_by::<stored::EntryQuery>("entries-wanted");
+        assert_kept_by::<stored::StoredGrain>("stored-grain");
+        assert_kept_by::<Vec<turns::RunningTurn>>("turns");
+        assert_kept_by::<backlog::BacklogQuery>("backlog-wanted");
+        assert_kept_by::<Backlog>("backlog");
+        assert_kept_by::<mending::Eviction>("eviction");
     }
 }

@@ -7,15 +7,17 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::backlog::{self, Backlog, BacklogQuery};
-use super::data::{self, EntryQuery, GrainName, GrainQuery, StoredCollection, StoredGrain};
+use super::data;
+use super::keys::{self, GrainQuery};
 use super::mending::{self, Eviction};
+use super::stored::{EntryQuery, GrainName, StoredCollection, StoredGrain};
 use super::turns::{self, RunningTurn};
 use super::{Activity, Inspection, InterfaceInfo, Status, mailboxes};
 use crate::engine::Node;
 use crate::engine::survey::running_turns;
 use crate::message::{AnyValue, Method, Peer, Reply, Value};
 use crate::transaction::notices;
-use crate::transaction::posts::requests;
+use crate::transaction::posts::requests::{self, About};
 
 /// Each method's index. Those from `ActiveKeys` on are for operators.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -53,10 +55,10 @@ pub(super) static METHODS: [Method; 16] = [
     method::<NoArguments, Vec<InterfaceInfo>>(Question::Interfaces, "interfaces"),
     method::<NoArguments, Activity>(Question::Activity, "activity"),
     notices::method(Question::Transactions as usize),
-    requests::method(0, Question::Post as usize),
-    requests::method(1, Question::DeadLetters as usize),
-    requests::method(2, Question::ChangeLetter as usize),
-    requests::method(3, Question::DeadInboxes as usize),
+    About::Post.method(Question::Post as usize),
+    About::DeadLetters.method(Question::DeadLetters as usize),
+    About::ChangeLetter.method(Question::ChangeLetter as usize),
+    About::DeadInboxes.method(Question::DeadInboxes as usize),
     method::<GrainQuery, Vec<String>>(Question::ActiveKeys, "active_keys"),
     method::<GrainQuery, Vec<String>>(Question::StoredKeys, "stored_keys"),
     method::<GrainName, StoredGrain>(Question::State, "state"),
@@ -109,11 +111,11 @@ pub(super) async fn answer(
         }
         "active_keys" => {
             let _turn = inspection.scan.acquire().await;
-            data::active_keys(node.clone(), arguments.open()?)
+            keys::active_keys(node.clone(), arguments.open()?)
                 .await?
                 .into_reply()
         }
-        "stored_keys" => data::stored_keys(silo, arguments.open()?)
+        "stored_keys" => keys::stored_keys(silo, arguments.open()?)
             .await?
             .into_reply(),
         "state" => data::state(silo, arguments.open()?).await?.into_reply(),

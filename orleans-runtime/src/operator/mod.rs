@@ -37,12 +37,12 @@ use tokio::time::{Instant, sleep};
 
 pub use self::archive::Progress;
 use crate::client::Client;
-use crate::inspect::data::{EntryQuery, GrainName};
-pub use crate::inspect::data::{
-    GrainQuery, ListedGrain, PostStatus, StoredCollection, StoredGrain, StoredPost, StoredReminder,
-    StoredValue,
-};
+pub use crate::inspect::keys::{GrainQuery, ListedGrain};
 use crate::inspect::mending::Eviction;
+use crate::inspect::stored::{EntryQuery, GrainName};
+pub use crate::inspect::stored::{
+    PostStatus, StoredCollection, StoredGrain, StoredPost, StoredReminder, StoredValue,
+};
 pub use crate::inspect::turns::{AwaitedCall, RunningTurn};
 use crate::inspect::{NoArguments, Question, SiloRef};
 use crate::message::Value;

@@ -13,22 +13,13 @@ mod shop;
 mod tables;
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+
+use orleans_tests::until;
 
 fn golden(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR"))
         .join("golden")
         .join(name)
-}
-
-async fn until(mut condition: impl AsyncFnMut() -> bool) {
-    let wait = async {
-        while !condition().await {
-            tokio::time::sleep(Duration::from_millis(20)).await;
-        }
-    };
-    let waited = tokio::time::timeout(Duration::from_secs(60), wait).await;
-    waited.expect("it should have happened within a minute");
 }
 
 /// A plain connection to PostgreSQL.

@@ -93,7 +93,7 @@ async fn send(node: &Arc<Node>, posts: Vec<Request>) -> Result<Verdicts> {
     // Outgoing filters have seen each already, as a call to its receiver.
     let outgoing = Outgoing {
         request: engine::Request {
-            method: &requests::METHODS[0],
+            method: &requests::METHODS[requests::About::Post as usize],
             arguments: AnyValue::new(Requests { posts }),
             one_way: false,
         },

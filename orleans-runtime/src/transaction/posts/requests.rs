@@ -17,15 +17,41 @@ use crate::message::{AnyValue, Cause, Headers, Interface, Method, Peer, Reply, V
 
 /// A call to it goes to any silo, and to the same one for as long as the members stay.
 static INTERFACE: Interface = Interface::new::<String>("$silo", 1, "String", &METHODS);
-pub(super) static METHODS: [Method; 4] = [method(0, 0), method(1, 1), method(2, 2), method(3, 3)];
+pub(super) static METHODS: [Method; 4] = [
+    About::Post.method(0),
+    About::DeadLetters.method(1),
+    About::ChangeLetter.method(2),
+    About::DeadInboxes.method(3),
+];
 
-/// The method with this number, at `index` in its interface.
-pub(crate) const fn method(number: usize, index: usize) -> Method {
-    match number {
-        0 => Method::new::<Requests, Verdicts, Error>(index, "post", false, &[], ""),
-        1 => Method::new::<Letters, Vec<DeadLetter>, Error>(index, "dead_letters", false, &[], ""),
-        2 => Method::new::<Change, bool, Error>(index, "change_letter", false, &[], ""),
-        _ => Method::new::<Inboxes, Vec<String>, Error>(index, "dead_inboxes", false, &[], ""),
+/// The methods of `$silo` that are about posts, in the order of `METHODS`.
+#[derive(Clone, Copy)]
+pub(crate) enum About {
+    Post,
+    DeadLetters,
+    ChangeLetter,
+    DeadInboxes,
+}
+
+impl About {
+    /// The method, at `index` in its interface.
+    pub(crate) const fn method(self, index: usize) -> Method {
+        match self {
+            Self::Post => Method::new::<Requests, Verdicts, Error>(index, "post", false, &[], ""),
+            Self::DeadLetters => Method::new::<Letters, Vec<DeadLetter>, Error>(
+                index,
+                "dead_letters",
+                false,
+                &[],
+                "",
+            ),
+            Self::ChangeLetter => {
+                Method::new::<Change, bool, Error>(index, "change_letter", false, &[], "")
+            }
+            Self::DeadInboxes => {
+                Method::new::<Inboxes, Vec<String>, Error>(index, "dead_inboxes", false, &[], "")
+            }
+        }
     }
 }
 
