@@ -53,40 +53,51 @@ pub(super) fn settle<T: Serialize + DeserializeOwned>(
 ) -> Result<bool, Fault> {
     tally::take_faults();
     // On the stack, since every value with a `Uuid` in it comes this way.
-    let (copy, seen) = de::read::<T>(&out[start..], &de::Options::COMPACT);
-    let copy = copy.as_ref().ok().map(|copy| (copy as &dyn Value, seen));
-    keep_or_replace(value, copy, doubts, out, start)
+    let swallows = match de::read::<T>(&out[start..], &de::Options::COMPACT) {
+        (Ok(copy), seen) => if_unchanged(value, &copy, seen, doubts),
+        (Err(_), _) => None,
+    };
+    swallows.map_or_else(|| replace(value, doubts, out, start), Ok)
 }
 
 /// As `encode_checked`.
 pub(super) fn write_checked(value: &dyn Value, out: &mut Vec<u8>) -> Result<(), Fault> {
     let start = out.len();
     let doubts = value.write(out, ser::Options::default())?;
-    if doubts.has_items() {
-        tally::take_faults();
-        let (copy, seen) = value.read_copy(&out[start..], &de::Options::COMPACT);
-        let copy = copy.as_deref().ok().map(|copy| (copy, seen));
-        keep_or_replace(value, copy, doubts, out, start)?;
+    if !doubts.has_items() {
+        return Ok(());
+    }
+    tally::take_faults();
+    let is_unchanged = match value.read_copy(&out[start..], &de::Options::COMPACT) {
+        (Ok(copy), seen) => if_unchanged(value, &*copy, seen, doubts).is_some(),
+        (Err(_), _) => false,
+    };
+    if !is_unchanged {
+        replace(value, doubts, out, start)?;
     }
     Ok(())
 }
 
-/// The rest of [`settle`]. `copy` is what the compact form has just been read back as.
-fn keep_or_replace(
+/// What [`settle`] gives, if the `copy` that has just been read back has lost nothing.
+fn if_unchanged(
     value: &dyn Value,
-    copy: Option<(&dyn Value, de::Seen)>,
+    copy: &dyn Value,
+    seen: de::Seen,
+    doubts: Doubts,
+) -> Option<bool> {
+    let swallows = tally::take_faults().all > 0;
+    let may_differ =
+        doubts.compact_forms > 0 || doubts.some_null || (doubts.fragile && seen.buffered);
+    (!may_differ || lost(&doubted_items(value), copy).is_empty()).then_some(swallows)
+}
+
+#[cold]
+fn replace(
+    value: &dyn Value,
     doubts: Doubts,
     out: &mut Vec<u8>,
     start: usize,
 ) -> Result<bool, Fault> {
-    if let Some((copy, seen)) = copy {
-        let swallows = tally::take_faults().all > 0;
-        let may_differ =
-            doubts.compact_forms > 0 || doubts.some_null || (doubts.fragile && seen.buffered);
-        if !may_differ || lost(&doubted_items(value), copy).is_empty() {
-            return Ok(swallows);
-        }
-    }
     out.truncate(start);
     out.extend(search(value, doubts)?);
     Ok(true)

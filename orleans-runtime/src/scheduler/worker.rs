@@ -214,6 +214,7 @@ fn run_batch<T: Runnable>(
         }
         if queue.may_detach && notified.actor().is_slow() {
             detach(queue, notified);
+            now.clear();
             turns += 1;
             continue;
         }

@@ -1,9 +1,11 @@
 //! Incoming and outgoing filters.
 
 use std::future::pending;
+use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use futures::FutureExt;
 use futures::future::{BoxFuture, try_join_all};
 use orleans::ErrorKind::{Denied, Failed, Panicked, Timeout};
 use orleans::Outcome::{NotRun, Ran, Unknown};
@@ -19,6 +21,7 @@ const SECOND: Duration = Duration::from_secs(1);
 trait Till {
     /// Gives how many calls of it have run to their end.
     async fn ring(&mut self, taking: Duration) -> u64;
+    async fn ring_and_panic(&mut self);
     async fn fail(&self, as_app: bool) -> Result<(), CallError<String>>;
     async fn header(&self, name: String, hops: u64) -> Result<Option<String>>;
 }
@@ -34,6 +37,10 @@ impl Grain for TillGrain {
 }
 
 impl Till for TillGrain {
+    async fn ring_and_panic(&mut self) {
+        self.1 += 1;
+        panic!("jammed");
+    }
     async fn ring(&mut self, taking: Duration) -> u64 {
         sleep(taking).await;
         self.1 += 1;
@@ -110,6 +117,7 @@ fn obey<'a>(header: &str, mut call: FilteredCall<'a>) -> BoxFuture<'a, Result<()
                 .await
                 .and(Err(Error::denied("on second thoughts"))),
             "forgive" => call.proceed().await.or(Ok(())),
+            "catch" => (AssertUnwindSafe(call.proceed()).catch_unwind().await).unwrap_or(Ok(())),
             "give up" => {
                 let timed = timeout(SECOND, call.proceed()).await;
                 timed.unwrap_or_else(|_| Err(Error::denied("too slow")))
@@ -293,6 +301,14 @@ async fn an_incoming_filter_that_panics_fails_only_its_call() {
     let (_silo, till) = obedient().await;
     let error = till.ring(SECOND).header("in", "panic").await.unwrap_err();
     assert_eq!(error.kind(), Panicked);
+    assert_eq!(till.ring(SECOND).await.unwrap(), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_filter_that_catches_a_panic_does_not_save_the_instance() {
+    let (_silo, till) = obedient().await;
+    let caught = till.ring_and_panic().header("in", "catch").await;
+    assert_fails(caught, Panicked, Ran, "a filter caught the method's panic");
     assert_eq!(till.ring(SECOND).await.unwrap(), 1);
 }
 

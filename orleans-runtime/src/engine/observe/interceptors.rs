@@ -88,7 +88,9 @@ impl<'a> FilteredMethod<'a> {
     #[inline(always)]
     fn launch(&mut self) -> &mut TurnFuture<'a> {
         self.future.get_or_insert_with(|| {
-            let (instance, arguments) = self.unlaunched.take().expect("it is launched once");
+            // Panicking again drops the instance, which may be half-changed.
+            let unlaunched = self.unlaunched.take();
+            let (instance, arguments) = unlaunched.expect("a filter caught the method's panic");
             Launch::unpolled(|launch| self.launcher.call(instance, self.method, arguments, launch))
         })
     }
