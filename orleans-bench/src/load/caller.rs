@@ -4,7 +4,6 @@
     reason = "the harness's locks must not count as the silo's"
 )]
 
-use std::panic::AssertUnwindSafe;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -13,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 use crossbeam_utils::CachePadded;
-use futures::FutureExt;
+
 use thread_local::ThreadLocal;
 use tokio::sync::{Notify, watch};
 
@@ -125,8 +124,45 @@ impl Shared {
         }
     }
 
+    fn end_round(&self, index: usize, round: Round, mut tally: Tally) {
+        tally.elapsed = round.start.elapsed();
+        *lock(&self.seats[index].tally) = tally;
+        // Pairs with the `Acquire` load in `wait_for_callers`.
+        if self.running.fetch_sub(1, Release) == 1 {
+            self.conductor.unpark();
+        }
+    }
+
     fn record(&self, latency: Duration) {
         lock(self.latencies.get_or_default()).record(latency);
+    }
+}
+
+/// A caller's part in the rounds. If the caller panics, this fails each round in its place, or the
+/// round would wait in vain. Catching the panic would add to every call.
+struct Attendance {
+    index: usize,
+    shared: Arc<Shared>,
+    rounds: watch::Receiver<Round>,
+}
+
+impl Drop for Attendance {
+    fn drop(&mut self) {
+        if !std::thread::panicking() {
+            return;
+        }
+        let Ok(runtime) = tokio::runtime::Handle::try_current() else {
+            return;
+        };
+        let (index, shared, mut rounds) = (self.index, self.shared.clone(), self.rounds.clone());
+        rounds.mark_changed();
+        runtime.spawn(async move {
+            while rounds.changed().await.is_ok() {
+                let mut tally = Tally::default();
+                tally.count(Err(anyhow!("a caller panicked")));
+                shared.end_round(index, *rounds.borrow(), tally);
+            }
+        });
     }
 }
 
@@ -134,32 +170,22 @@ pub(super) async fn serve(
     mut caller: impl Caller,
     index: usize,
     shared: Arc<Shared>,
-    mut rounds: watch::Receiver<Round>,
+    rounds: watch::Receiver<Round>,
 ) {
+    let mut attendance = Attendance {
+        index,
+        shared,
+        rounds,
+    };
+    let Attendance { shared, rounds, .. } = &mut attendance;
     let mut random = fastrand::Rng::new();
     while rounds.changed().await.is_ok() {
         let round = *rounds.borrow();
-        let calls = async {
-            match shared.pace {
-                Pace::Open(rate) => open_loop(&mut caller, &shared, round, index, rate).await,
-                Pace::Closed => closed_loop(&mut caller, &shared, round, &mut random).await,
-            }
+        let tally = match shared.pace {
+            Pace::Open(rate) => open_loop(&mut caller, shared, round, index, rate).await,
+            Pace::Closed => closed_loop(&mut caller, shared, round, &mut random).await,
         };
-        // Otherwise the round would wait in vain for a caller whose assertion has failed.
-        let mut tally = AssertUnwindSafe(calls)
-            .catch_unwind()
-            .await
-            .unwrap_or_else(|_| {
-                let mut tally = Tally::default();
-                tally.count(Err(anyhow!("a caller panicked")));
-                tally
-            });
-        tally.elapsed = round.start.elapsed();
-        *lock(&shared.seats[index].tally) = tally;
-        // Pairs with the `Acquire` load in `wait_for_callers`.
-        if shared.running.fetch_sub(1, Release) == 1 {
-            shared.conductor.unpark();
-        }
+        shared.end_round(index, round, tally);
     }
 }
 

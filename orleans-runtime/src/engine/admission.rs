@@ -172,6 +172,7 @@ impl GrainEntry {
     }
 
     /// As [`forward`](Self::forward), but a silo that is shutting down refuses its own client.
+    #[inline]
     fn forward_new(self: &Arc<Self>, envelope: Envelope) {
         let (route, has_router) = (envelope.0.route, self.node().router.get().is_some());
         let is_owed = || {

@@ -3,7 +3,7 @@
 //! Each thread keeps some cells for each pool. Its surplus goes to the pool's [`SharedCells`],
 //! where a thread that sends more than it receives can get them.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::sync::LazyLock;
 
 use crossbeam_queue::ArrayQueue;
@@ -40,32 +40,40 @@ impl SharedCells {
     }
 }
 
-struct Local {
-    /// The cell that came back last. A caller's next call most often takes it.
-    latest: Cell<Option<FreeCell<Message>>>,
-    /// The thread's other cells, by pool.
-    earlier: RefCell<Vec<(u64, Cells)>>,
+/// A thread's cells of one pool, the latest last.
+struct List {
+    pool: u64,
+    cells: Cells,
 }
 
 thread_local! {
-    static LOCAL: Local = const {
-        Local {
-            latest: Cell::new(None),
-            earlier: RefCell::new(Vec::new()),
-        }
+    /// The lists, the newest first.
+    static LISTS: RefCell<[List; POOLS]> = const {
+        RefCell::new([const { List { pool: u64::MAX, cells: Vec::new() } }; POOLS])
     };
 }
 
+// The closures that `try_with` gets are kept small, or it is not inlined.
+
 #[inline(always)]
 pub(super) fn take(pool: u64, shared: &SharedCells) -> Option<FreeCell<Message>> {
-    let taken = LOCAL.try_with(|local| match local.latest.take() {
-        Some(latest) if latest.pool == pool => Some(latest),
-        of_another_pool => {
-            local.latest.set(of_another_pool);
-            take_earlier(local, pool, shared)
-        }
+    let at_hand = LISTS.try_with(|lists| {
+        let mut lists = lists.try_borrow_mut().ok()?;
+        let cells = cells_of(pool, &mut lists)?;
+        // A burst of messages reaches cells that are no longer in the cache, so prefetch a few ahead.
+        cells.iter().nth_back(4).inspect(|cell| cell.prefetch());
+        cells.pop()
     });
-    taken.ok()?
+    at_hand.ok()?.or_else(|| take_shared(pool, shared))
+}
+
+#[cold]
+fn take_shared(pool: u64, shared: &SharedCells) -> Option<FreeCell<Message>> {
+    let batch = shared.0.pop()?;
+    with_list(pool, |cells| {
+        cells.extend(batch);
+        cells.pop()
+    })?
 }
 
 /// Keeps a cell for this thread's next call. `shared` must give the shared cells of the cell's
@@ -74,24 +82,50 @@ pub(super) fn take(pool: u64, shared: &SharedCells) -> Option<FreeCell<Message>>
 pub(super) fn put<'a>(mut cell: FreeCell<Message>, shared: impl FnOnce() -> &'a SharedCells) {
     // Emptied first, so that no destructor runs while the lists are borrowed.
     cell.clear();
-    // A thread that is exiting just drops the cell.
-    let pool = cell.pool;
-    if let Ok(Some(earlier)) = LOCAL.try_with(|local| local.latest.replace(Some(cell))) {
-        let shared = (earlier.pool == pool).then_some(shared);
-        put_earlier(earlier, shared);
+    let (pool, mut cell) = (cell.pool, Some(cell));
+    let _or_exiting = LISTS.try_with(|lists| {
+        let mut lists = lists.try_borrow_mut().ok()?;
+        let cells = cells_of(pool, &mut lists)?;
+        if cells.len() < cells.capacity() && cells.len() < THREAD_CELLS {
+            cells.push(cell.take()?);
+        }
+        Some(())
+    });
+    if let Some(cell) = cell {
+        make_room_for(cell, shared());
     }
 }
 
-#[inline(never)]
-fn put_earlier<'a>(cell: FreeCell<Message>, shared: Option<impl FnOnce() -> &'a SharedCells>) {
-    let _ = LOCAL.try_with(|local| {
-        let mut lists = local.earlier.borrow_mut();
-        let cells = list_for(cell.pool, &mut lists);
+/// From a full list, the oldest batch goes to the shared cells, or is dropped if those are full too.
+#[cold]
+fn make_room_for(cell: FreeCell<Message>, shared: &SharedCells) {
+    with_list(cell.pool, |cells| {
         if cells.len() == THREAD_CELLS {
-            give_back(cells, shared.map(|shared| shared()));
+            let _dropped = shared.0.push(cells.drain(..BATCH).collect());
         }
         cells.push(cell);
     });
+}
+
+#[inline(always)]
+fn cells_of(pool: u64, lists: &mut [List; POOLS]) -> Option<&mut Cells> {
+    let list = lists.iter_mut().find(|list| list.pool == pool)?;
+    Some(&mut list.cells)
+}
+
+/// If the pool has no list, one takes the place of the oldest. Gives `None` on a thread that is
+/// exiting.
+fn with_list<T>(pool: u64, work: impl FnOnce(&mut Cells) -> T) -> Option<T> {
+    let worked = LISTS.try_with(|lists| {
+        let mut lists = lists.borrow_mut();
+        if cells_of(pool, &mut lists).is_none() {
+            lists.rotate_right(1);
+            let cells = Vec::new();
+            lists[0] = List { pool, cells };
+        }
+        cells_of(pool, &mut lists).map(work)
+    });
+    worked.ok()?
 }
 
 #[inline(always)]
@@ -102,44 +136,4 @@ pub(super) fn take_unwatched() -> FreeCell<Message> {
 #[inline(always)]
 pub(super) fn put_unwatched(cell: FreeCell<Message>) {
     put(cell, || &UNWATCHED_CELLS);
-}
-
-#[inline(never)]
-fn take_earlier(local: &Local, pool: u64, shared: &SharedCells) -> Option<FreeCell<Message>> {
-    let mut lists = local.earlier.borrow_mut();
-    let cells = list_for(pool, &mut lists);
-    if cells.is_empty() {
-        refill(cells, shared);
-    }
-    // A burst of messages reaches cells that are no longer in the cache, so prefetch a few ahead.
-    cells.iter().nth_back(4).inspect(|cell| cell.prefetch());
-    cells.pop()
-}
-
-#[cold]
-fn refill(cells: &mut Cells, shared: &SharedCells) {
-    cells.extend(shared.0.pop().into_iter().flatten());
-}
-
-/// Moves the oldest batch to its pool's shared cells, or drops it if those are unknown or full.
-#[cold]
-fn give_back(cells: &mut Cells, shared: Option<&SharedCells>) {
-    let batch = cells.drain(..BATCH).collect();
-    let _dropped = shared.map(|shared| shared.0.push(batch));
-}
-
-#[inline(always)]
-fn list_for(pool: u64, lists: &mut Vec<(u64, Cells)>) -> &mut Cells {
-    let place = lists.iter().position(|list| list.0 == pool);
-    let place = place.unwrap_or_else(|| add_list(pool, lists));
-    &mut lists[place].1
-}
-
-/// Adds an empty list for `pool`, and gives its index. With too many pools, the oldest list is
-/// dropped.
-#[cold]
-fn add_list(pool: u64, lists: &mut Vec<(u64, Cells)>) -> usize {
-    lists.truncate(POOLS - 1);
-    lists.insert(0, (pool, Vec::new()));
-    0
 }

@@ -1,6 +1,6 @@
 //! The callee's half of a call.
 
-use std::mem;
+use std::mem::{self, ManuallyDrop};
 use std::time::Duration;
 
 use orleans_core::queue::{CallHandle, Callee, Finished, FreeCell};
@@ -157,11 +157,12 @@ impl Envelope {
     /// code, so `now` is cleared.
     #[inline(always)]
     pub(crate) fn reply_value(self, value: AnyValue, now: &mut CachedNow) {
+        let value = ManuallyDrop::new(value);
         if self.0.is_unattended() && !value.needs_drop() {
-            mem::forget(value);
             return self.reply_with(|| Body::Empty, || ());
         }
-        self.reply_with(|| Body::Reply(Reply::Value(value)), || now.clear());
+        let body = || Body::Reply(Reply::Value(ManuallyDrop::into_inner(value)));
+        self.reply_with(body, || now.clear());
     }
 
     /// Completes the call with a body that is made in place. `on_discard` runs if no caller takes

@@ -145,6 +145,7 @@ impl Message {
 
 impl Envelope {
     /// Whether a handoff or a shutdown waits for this call, which must therefore not be kept out.
+    #[inline]
     pub(crate) fn is_urgent(&self) -> bool {
         self.0.route.is_urgent || self.waiter().is_some_and(|turn| turn.holds_up_leaving())
     }

@@ -140,7 +140,7 @@ impl GrainEntry {
 impl Future for Pending {
     type Output = Reply;
 
-    #[inline]
+    #[inline(always)]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Reply> {
         let Self { target, caller } = &mut *self;
         if let Some(value) = take_value(target, caller) {

@@ -134,10 +134,16 @@ impl Outbound {
         }
         outbox.admit(self.unanswered(), |_| Ok(()));
         let mut now = CachedNow::default();
-        while !self.link.stream.output.is_full()
-            && let Some(call) = self.next_call(outbox)
-        {
-            self.send(call, &mut outbox.share, &mut now);
+        while !self.link.stream.output.is_full() {
+            // Most calls skip `next_call`, whose moves of them stall the processor.
+            let skips_windows = |call: &RemoteCall| self.windows.lets_pass(call);
+            if let Some(call) = outbox.next_if(self.in_flight.len(), skips_windows) {
+                self.send(call, &mut outbox.share, &mut now);
+            } else if let Some(call) = self.next_call(outbox) {
+                self.send(call, &mut outbox.share, &mut now);
+            } else {
+                break;
+            }
         }
         outbox.measure_waiting(cx, &mut self.windows);
         self.streams
@@ -181,7 +187,7 @@ impl Outbound {
             return self.windows.pop(grain);
         }
         loop {
-            let call = outbox.next(self.in_flight.len())?;
+            let call = outbox.next_if(self.in_flight.len(), |_| true)?;
             let admitted = (self.windows).admit(call, |id| self.in_flight.contains_key(&id));
             if admitted.is_some() {
                 return admitted;
@@ -210,6 +216,10 @@ impl Outbound {
         match written {
             Ok(len) => {
                 self.windows.note_sent(self.next_id, &call, len);
+                // Ids that come and go leave tombstones in a fuller table, which slow its searches.
+                if 2 * self.in_flight.len() > self.in_flight.capacity() {
+                    self.in_flight.reserve(self.in_flight.len());
+                }
                 self.in_flight.insert(self.next_id, call);
                 self.next_id += 1;
             }

@@ -243,8 +243,17 @@ impl Outbox {
         in_flight < self.max_calls
     }
 
-    pub(super) fn next(&mut self, in_flight: usize) -> Option<RemoteCall> {
-        self.queue.pop_front_if(|_| in_flight < self.max_calls)
+    /// The oldest call, if there is room for it and it is wanted.
+    #[inline(always)]
+    pub(super) fn next_if(
+        &mut self,
+        in_flight: usize,
+        is_wanted: impl FnOnce(&RemoteCall) -> bool,
+    ) -> Option<RemoteCall> {
+        match self.has_room(in_flight) && is_wanted(self.queue.front()?) {
+            true => self.queue.pop_front(),
+            false => None,
+        }
     }
 
     /// Drops cancelled calls if a search is due, and says so: those in flight need one too.

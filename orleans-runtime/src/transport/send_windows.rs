@@ -68,6 +68,12 @@ impl SendWindows {
         }
     }
 
+    /// Whether no window can have a say in when `call` is sent.
+    #[inline]
+    pub(super) fn lets_pass(&self, call: &RemoteCall) -> bool {
+        self.deferred_len == 0 && (self.unanswered.is_empty() || !is_send(call))
+    }
+
     /// Gives `call` back if it may be sent now.
     #[inline]
     pub(super) fn admit(
@@ -75,7 +81,7 @@ impl SendWindows {
         call: RemoteCall,
         is_in_flight: impl Fn(u64) -> bool,
     ) -> Option<RemoteCall> {
-        if self.deferred_len == 0 && (self.unanswered.is_empty() || !is_send(&call)) {
+        if self.lets_pass(&call) {
             return Some(call);
         }
         if self.unanswered.len() >= self.purge_at {

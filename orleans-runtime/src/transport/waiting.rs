@@ -65,6 +65,7 @@ impl<T> Waiting<T> {
     }
 
     /// Stores the value that `make` gives, and returns its place. `make` gets the place's waker.
+    #[inline(always)]
     pub(super) fn insert_with(&mut self, make: impl FnOnce(&Waker) -> T) -> usize {
         let place = self.free.pop().unwrap_or_else(|| self.add_place());
         let Place { value, waker } = &mut self.places[place];
@@ -78,6 +79,11 @@ impl<T> Waiting<T> {
         Some((value.as_mut()?, waker))
     }
 
+    pub(super) fn len(&self) -> usize {
+        self.places.len() - self.free.len()
+    }
+
+    #[inline(always)]
     pub(super) fn remove(&mut self, place: usize) -> Option<T> {
         let value = self.places.get_mut(place)?.value.take()?;
         self.free.push(place);
@@ -116,8 +122,10 @@ impl<T> Waiting<T> {
         pages.chain([self.woken]).map(u64::count_ones).sum::<u32>() as usize
     }
 
-    pub(super) fn values_mut(&mut self) -> impl Iterator<Item = &mut T> {
-        (self.places.iter_mut()).filter_map(|place| place.value.as_mut())
+    /// Each value, after its place.
+    pub(super) fn iter_mut(&mut self) -> impl Iterator<Item = (usize, &mut T)> {
+        let places = self.places.iter_mut().enumerate();
+        places.filter_map(|(index, place)| Some((index, place.value.as_mut()?)))
     }
 
     /// Gives back the pages past the last one in use.

@@ -39,8 +39,9 @@ pub(super) struct Calls {
     /// What each index's results are like.
     pub(super) results: Vec<ResultLength>,
     pub(super) waiting: Waiting<Call>,
-    /// Each call's place in `waiting`, by id.
-    places: HashMap<u64, usize>,
+    /// Each call's place in `waiting`, by id. Only cancelling needs it, so it is kept from a
+    /// cancellation until the next [`shrink`](Self::shrink).
+    places: Option<HashMap<u64, usize>>,
     /// The size of the requests in `waiting`.
     bytes: usize,
     pub(super) streams: Sending,
@@ -87,6 +88,7 @@ pub(super) struct Answer {
 impl Calls {
     pub(super) fn new(target: Target, peer: Peer, limits: Limits, redirects: bool) -> Self {
         let Target { node, cluster } = target;
+
         let (budget, peer) = (&silo(&node).budget, Arc::new(peer));
         let large = Share::new(budget, &peer, true);
         Self {
@@ -105,7 +107,7 @@ impl Calls {
             methods: Vec::new(),
             results: Vec::new(),
             waiting: Waiting::new(),
-            places: HashMap::default(),
+            places: None,
             bytes: 0,
             streams_asked_for: 0,
             next_id: 0,
@@ -116,7 +118,7 @@ impl Calls {
 
     /// Whether every call has been answered.
     pub(super) fn is_empty(&self) -> bool {
-        self.places.is_empty() && self.sends.is_empty()
+        self.waiting.len() == 0 && self.sends.is_empty()
     }
 
     #[inline]
@@ -146,7 +148,7 @@ impl Calls {
             }
             if let Poll::Ready(reply) = call.pending.poll_unpin(&mut Context::from_waker(waker)) {
                 let answer = call.answer;
-                self.forget(answer.id);
+                self.forget(place);
                 return Some((answer, reply));
             }
         }
@@ -373,7 +375,9 @@ impl Calls {
             reserved: result.usual,
             pending: entry.call(outgoing, Some(waker)),
         });
-        self.places.insert(answer.id, place);
+        if let Some(places) = &mut self.places {
+            places.insert(answer.id, place);
+        }
         self.bytes += bytes;
         self.pace.note_call(result);
         self.may_shed = true;
@@ -385,7 +389,7 @@ impl Calls {
             self.limits.max_calls_per_connection,
             self.limits.max_bytes_per_connection,
         );
-        if self.places.len() >= calls {
+        if self.waiting.len() >= calls {
             Err(overloaded("max_calls_per_connection", calls))
         } else if self.bytes >= bytes {
             Err(overloaded("max_bytes_per_connection", bytes))
@@ -394,9 +398,12 @@ impl Calls {
         }
     }
 
-    #[inline]
-    pub(super) fn forget(&mut self, id: u64) -> Option<Call> {
-        let call = self.waiting.remove(self.places.remove(&id)?)?;
+    #[inline(always)]
+    pub(super) fn forget(&mut self, place: usize) -> Option<Call> {
+        let call = self.waiting.remove(place)?;
+        if let Some(places) = &mut self.places {
+            places.remove(&call.answer.id);
+        }
         self.bytes -= call.bytes;
         self.pace.note_answer(call.likely, call.reserved);
         self.streams_asked_for -= usize::from(call.answer.method.streams);
@@ -407,7 +414,11 @@ impl Calls {
     pub(super) fn cancel(&mut self, id: u64) {
         self.sends.cancel(id);
         self.streams.release(id);
-        let Some(mut call) = self.forget(id) else {
+        let places = self.places.get_or_insert_with(|| {
+            let calls = self.waiting.iter_mut();
+            calls.map(|(place, call)| (call.answer.id, place)).collect()
+        });
+        let Some(mut call) = places.get(&id).copied().and_then(|it| self.forget(it)) else {
             return;
         };
         // A reply that has come meanwhile goes with it, and dropping that runs users' code.
@@ -420,7 +431,7 @@ impl Calls {
 
     /// Frees the memory that a burst took.
     pub(super) fn shrink(&mut self) {
-        self.places.shrink_to(4 * self.places.len());
+        self.places = None;
         self.waiting.shrink();
         self.streams.shrink();
         self.small.shrink();

@@ -159,8 +159,11 @@ impl Inbound {
             if let Reply::Value(_) | Reply::App(_) = reply {
                 self.calls.note_result(index, len);
             }
-            // It holds a user's value, whose destructor may panic.
-            catch_panic(|| drop(reply));
+            match &reply {
+                Reply::Value(value) if !value.needs_drop() => std::mem::forget(reply),
+                // It holds a user's value, whose destructor may panic.
+                _ => catch_panic(|| drop(reply)),
+            }
         }
         true
     }

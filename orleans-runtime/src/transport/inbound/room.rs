@@ -154,13 +154,14 @@ impl Calls {
         }
         self.may_shed = false;
         let results = &self.results;
-        let withdrawn = self.waiting.values_mut().filter_map(|call| {
+        let withdrawn = self.waiting.iter_mut().filter_map(|(place, call)| {
             let likely = results.get(call.answer.index)?.likely;
-            (likely > 2 * call.reserved && call.pending.withdraw()).then_some(call.answer.id)
+            (likely > 2 * call.reserved && call.pending.withdraw())
+                .then_some((place, call.answer.id))
         });
         let (withdrawn, refusal) = (Vec::from_iter(withdrawn), self.budget().refusal());
-        for id in withdrawn {
-            self.forget(id);
+        for (place, id) in withdrawn {
+            self.forget(place);
             ReplyWriter::new(output.tail(), id).failure(&refusal);
         }
     }

@@ -46,6 +46,7 @@ pub(super) const OUTCOMES: [Outcome; 3] = [Outcome::Unknown, Outcome::NotRun, Ou
 
 /// A decoded frame, which borrows from the read buffer.
 #[derive(Debug)]
+#[repr(u64)] // A whole word, so that the tag is never read wider than it was just written.
 pub(crate) enum Frame<'a> {
     Hello(Hello),
     Goodbye(Goodbye),

@@ -60,7 +60,8 @@ impl LocalGrain<'_> {
         let mut turn = ManuallyDrop::new(Some(TurnInfo::of_call(call, request.method, began)));
         match self.start_call(turns, request, &mut *turn, began, now) {
             Polled::Returned(value) => {
-                turn.take_info().end().reply_value(value, now);
+                let value = ManuallyDrop::new(value);
+                (turn.take_info().end()).reply_value(ManuallyDrop::into_inner(value), now);
                 Served::Replied
             }
             Polled::Suspended => Served::Suspended,
@@ -115,26 +116,35 @@ impl LocalGrain<'_> {
         began: Option<u64>,
         now: &mut CachedNow,
     ) -> Polled {
+        // With no destructor to run on a panic, the arguments and the value stay in registers.
+        let arguments = ManuallyDrop::new(arguments);
         let index = method.short_index();
         let kind = (method.exclusive, index);
         let polled = match interceptors::may_be_wanted(self.node, || turn.wants_span()) {
-            false => turns.start(self.entry, turn, kind, |instance, launch| {
+            false => turns.start(self.entry, turn, kind, move |instance, launch| {
+                let arguments = ManuallyDrop::into_inner(arguments);
                 self.grain_type
                     .vtable
                     .methods
                     .call(instance, method, arguments, launch)
             }),
-            true => turns.start(self.entry, turn, kind, |instance, launch| {
+            true => turns.start(self.entry, turn, kind, move |instance, launch| {
+                let arguments = ManuallyDrop::into_inner(arguments);
                 interceptors::launch(self.entry, instance, method, arguments, launch)
             }),
         };
         now.clear();
         // Each case is rebuilt from its parts, which keeps it in registers.
         match polled {
-            Polled::Returned(value) => match self.try_finish(index, began, now) {
-                true => Polled::Returned(value),
-                false => Polled::Ended(Block::new(Ok(Reply::Value(value)))),
-            },
+            Polled::Returned(value) => {
+                let value = ManuallyDrop::new(value);
+                let is_finished = self.try_finish(index, began, now);
+                let value = ManuallyDrop::into_inner(value);
+                match is_finished {
+                    true => Polled::Returned(value),
+                    false => Polled::Ended(Block::new(Ok(Reply::Value(value)))),
+                }
+            }
             Polled::Suspended => Polled::Suspended,
             Polled::Ended(result) => Polled::Ended(result),
         }
