@@ -12,7 +12,6 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 use crossbeam_utils::CachePadded;
-
 use thread_local::ThreadLocal;
 use tokio::sync::{Notify, watch};
 

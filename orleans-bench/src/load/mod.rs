@@ -313,11 +313,12 @@ mod tests {
             assert_eq!(*caller, 0);
             Ok(())
         });
-        let sample = Load::new(runtime(1).unwrap(), callers, Pace::Closed)
-            .run_calls(3)
-            .unwrap();
-        assert_eq!((sample.calls, sample.failures), (3, 1));
-        assert_eq!(sample.first_failure.as_deref(), Some("a caller panicked"));
+        let mut load = Load::new(runtime(1).unwrap(), callers, Pace::Closed);
+        for _round in 0..3 {
+            let sample = load.run_calls(3).unwrap();
+            assert_eq!((sample.calls, sample.failures), (3, 1));
+            assert_eq!(sample.first_failure.as_deref(), Some("a caller panicked"));
+        }
     }
 
     #[test]

@@ -127,7 +127,7 @@ impl Timeouts {
     }
 
     /// Keeps a cell for this thread's next call. `this` gives the cell's `Timeouts`, and is called
-    /// only if the thread has too many cells.
+    /// only if the thread's list has no room.
     #[inline(always)]
     pub(super) fn recycle<'a>(cell: FreeCell<Message>, this: impl FnOnce() -> &'a Self) {
         cell_pool::put(cell, || &this().shared);

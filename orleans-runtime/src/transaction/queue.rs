@@ -1,7 +1,7 @@
 //! The sealed transactions of a silo, and how they are gathered into commits.
 //!
-//! A grain has one commit in flight. Transactions that share a grain merge into one commit, and so
-//! share its fate.
+//! A grain has one commit in flight. Transactions of a batch that share a grain of this silo merge
+//! into one commit, and so share its fate.
 
 use std::collections::VecDeque;
 use std::sync::Arc;

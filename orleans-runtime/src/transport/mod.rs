@@ -12,7 +12,6 @@
 mod address;
 mod backoff;
 mod buffer;
-
 mod control;
 mod frame_deadline;
 mod handshake;

@@ -88,7 +88,6 @@ pub(super) struct Answer {
 impl Calls {
     pub(super) fn new(target: Target, peer: Peer, limits: Limits, redirects: bool) -> Self {
         let Target { node, cluster } = target;
-
         let (budget, peer) = (&silo(&node).budget, Arc::new(peer));
         let large = Share::new(budget, &peer, true);
         Self {
