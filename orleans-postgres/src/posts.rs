@@ -41,26 +41,35 @@ const INBOXES: &str = "
         SELECT key FROM inboxes LIMIT $4) d
     ORDER BY s.n LIMIT $4";
 
-/// `$8` and `$9` pair queries with their skipped senders, and `IS NOT TRUE` makes them one hash
-/// table. With `key = q.key` the primary key would give the order too, and a plan might search it
-/// for the inbox.
-const READ: &str = "
-    SELECT n, total, CASE WHEN total <= $10 THEN call END, id, sender, tries, retry_at,
-           CASE WHEN total <= $10 THEN error END
-    FROM (
-        SELECT q.n, p.*, sum(length(p.call) + coalesce(length(p.error), 0) + 80) OVER (ORDER BY q.n) AS total
-        FROM unnest($2, $3, $4, $5, $6, $7) WITH ORDINALITY q (state, interface, key, after, count, bytes, n),
-        LATERAL (
-            SELECT id, sender, tries, retry_at, error, call,
-                   sum(length(call)) OVER (ORDER BY key, id ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS before
-            FROM orleans_posts p
-            WHERE p.cluster = $1 AND p.state <> 1 AND p.state = q.state::integer AND p.interface = q.interface
-              AND (p.key, p.id) > (q.key, q.after) AND p.key <= q.key
-              AND ((q.n, p.sender) IN (SELECT * FROM unnest($8, $9))) IS NOT TRUE
-            ORDER BY key, id LIMIT q.count) p
-        WHERE p.before IS NULL OR p.before < q.bytes
-    ) pages
-    WHERE total <= $10 OR before IS NULL ORDER BY n";
+/// With `key = q.key` the primary key would give the order too, and a plan might search it for the
+/// inbox.
+macro_rules! read {
+    ($condition:literal) => {
+        concat!("
+        SELECT n, total, CASE WHEN total <= $10 THEN call END, id, sender, tries, retry_at,
+               CASE WHEN total <= $10 THEN error END
+        FROM (
+            SELECT q.n, p.*, sum(length(p.call) + coalesce(length(p.error), 0) + 80) OVER (ORDER BY q.n) AS total
+            FROM unnest($2, $3, $4, $5, $6, $7) WITH ORDINALITY q (state, interface, key, after, count, bytes, n),
+            LATERAL (
+                SELECT id, sender, tries, retry_at, error, call,
+                       sum(length(call)) OVER (ORDER BY key, id ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS before
+                FROM orleans_posts p
+                WHERE p.cluster = $1 AND p.state <> 1 AND p.state = q.state::integer AND p.interface = q.interface
+                  AND (p.key, p.id) > (q.key, q.after) AND p.key <= q.key ",
+                $condition,
+                "
+                ORDER BY key, id LIMIT q.count) p
+            WHERE p.before IS NULL OR p.before < q.bytes
+        ) pages
+        WHERE total <= $10 OR before IS NULL ORDER BY n")
+    };
+}
+
+const READ: &str = read!("");
+/// `$8` and `$9` pair queries with their skipped senders, and `IS NOT TRUE` makes them one hash table.
+const READ_SKIPPING: &str =
+    read!("AND ((q.n, p.sender) IN (SELECT * FROM unnest($8, $9))) IS NOT TRUE");
 
 /// A row for each post released, and one for the next due time, if there is any. It waits for no
 /// lock, and so can't deadlock. With nothing due it writes nothing, not even a commit record.
@@ -141,7 +150,12 @@ impl PageQuery for PostQuery {
             &budget,
         ];
         let bytes = bytes + 2 * size_of_val(&skipped[..]);
-        Ok(store.records.run(READ, parameters, bytes).await?.rows)
+        let sql = if skipped.is_empty() {
+            READ
+        } else {
+            READ_SKIPPING
+        };
+        Ok(store.records.run(sql, parameters, bytes).await?.rows)
     }
 
     fn decode(call: &[u8], row: &Row) -> Result<PostRecord> {

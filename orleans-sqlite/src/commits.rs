@@ -1,18 +1,22 @@
 //! The statements on commits and items. Each function runs inside one transaction.
 
+use std::iter;
+
 use orleans_core::store::{
     Commit, Item, ItemChange, ItemQuery, ItemRange, Part, StateChange, StateValue, Verdict, limits,
     unix_millis,
 };
-use rusqlite::{OptionalExtension, Result, Row, ToSql, params_from_iter};
+use rusqlite::{CachedStatement, OptionalExtension, Result, Row};
 
 use crate::membership::Tables;
 
-const VERSION: &str = "SELECT version FROM orleans_states
-                       WHERE cluster = ?1 AND interface = ?2 AND key = ?3 AND name = ?4";
+const VERSION: &str = "SELECT rowid, version FROM orleans_states
+    WHERE cluster = ?1 AND interface = ?2 AND key = ?3 AND name = ?4";
 
-const PUT_STATE: &str = "INSERT INTO orleans_states VALUES (?1, ?2, ?3, ?4, 1, ?5, ?6)
-                         ON CONFLICT DO UPDATE SET version = version + 1, format = ?5, value = ?6";
+const ADD_STATE: &str = "INSERT INTO orleans_states VALUES (?1, ?2, ?3, ?4, 1, ?5, ?6)";
+
+const CHANGE_STATE: &str =
+    "UPDATE orleans_states SET version = version + 1, format = ?2, value = ?3 WHERE rowid = ?1";
 
 const PUT_ITEM: &str = "INSERT INTO orleans_items VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)
                         ON CONFLICT DO UPDATE SET expires = ?6, format = ?7, value = ?8";
@@ -35,67 +39,105 @@ const SWEEP: &str = "DELETE FROM orleans_items WHERE rowid IN (
                          SELECT rowid FROM orleans_items INDEXED BY orleans_items_by_expiry
                          WHERE cluster = ?1 AND expires <= ?2 LIMIT ?3)";
 
-impl Tables<'_> {
+/// Applies the commits of one batch. Other writers wait meanwhile, so it looks its most used
+/// statements up only once.
+pub(crate) struct Committer<'a> {
+    tables: Tables<'a>,
+    version: CachedStatement<'a>,
+    change_state: CachedStatement<'a>,
+    /// The rowid of each state of the current commit, if it has a row.
+    rows: Vec<Option<i64>>,
+}
+
+impl<'a> Committer<'a> {
+    pub(crate) fn new(tables: Tables<'a>) -> Result<Self> {
+        Ok(Self {
+            tables,
+            version: tables.db.prepare_cached(VERSION)?,
+            change_state: tables.db.prepare_cached(CHANGE_STATE)?,
+            rows: Vec::new(),
+        })
+    }
+
     /// After an error the transaction may hold half of `commit`, and must be rolled back.
-    pub(crate) fn commit(self, commit: &Commit) -> Result<Verdict<()>> {
+    pub(crate) fn commit(&mut self, commit: &Commit) -> Result<Verdict<()>> {
+        let tables = self.tables;
         for part in &commit.parts {
-            if !self.holds(&part.interface, part.fence)? {
+            if !tables.holds(&part.interface, part.fence)? {
                 return Ok(Verdict::Fenced);
             }
         }
-        for part in &commit.parts {
-            for state in &part.states {
-                if !self.is_current(part, state)? {
-                    return Ok(Verdict::Stale);
-                }
+        let states = (commit.parts.iter()).flat_map(|it| iter::repeat(it).zip(&it.states));
+        self.rows.clear();
+        for (part, state) in states.clone() {
+            let found = self.find(part, state)?;
+            // A record that is only checked gets no row: `write_states` takes any row for a later version.
+            if found.map_or(0, |(_, version)| version) != state.expected.cast_signed() {
+                return Ok(Verdict::Stale);
             }
+            self.rows.push(found.map(|(row, _)| row));
         }
         for post in &commit.taken {
-            if !self.has_post(&post.inbox, post.id, post.is_dead)? {
+            if !tables.has_post(&post.inbox, post.id, post.is_dead)? {
                 return Ok(Verdict::Stale);
             }
         }
-        for part in &commit.parts {
-            for state in &part.states {
-                if let Some(value) = &state.value {
-                    let columns: [&dyn ToSql; 2] = [&value.format, &&value.bytes[..]];
-                    self.change(PUT_STATE, part, &state.name, &columns)?;
+
+        for ((part, state), row) in states.zip(&self.rows) {
+            let Some(value) = &state.value else { continue };
+            let (key, name, bytes) = (part.key.as_bytes(), state.name.as_bytes(), &value.bytes[..]);
+            match row {
+                Some(row) => self.change_state.execute((row, value.format, bytes))?,
+                None => {
+                    let row = (
+                        tables.cluster,
+                        &part.interface,
+                        key,
+                        name,
+                        value.format,
+                        bytes,
+                    );
+                    tables.db.prepare_cached(ADD_STATE)?.execute(row)?
                 }
-            }
-            for item in &part.items {
-                self.change_item(part, item)?;
-            }
+            };
         }
-        (commit.taken.iter()).try_for_each(|post| self.delete_post(post.id))?;
-        self.add_posts(&commit.posts)?;
+        (commit.parts.iter()).try_for_each(|part| tables.change_items(part))?;
+        (commit.taken.iter()).try_for_each(|post| tables.delete_post(post.id))?;
+        tables.add_posts(&commit.posts)?;
         Ok(Verdict::Applied(()))
     }
 
-    /// A record that was never written gets no row: `write_states` takes any row for a later version.
-    fn is_current(self, part: &Part, state: &StateChange) -> Result<bool> {
+    /// The rowid and the version of a record.
+    fn find(&mut self, part: &Part, state: &StateChange) -> Result<Option<(i64, i64)>> {
         let (key, name) = (part.key.as_bytes(), state.name.as_bytes());
-        let mut select = self.db.prepare_cached(VERSION)?;
-        let version =
-            select.query_row((self.cluster, &part.interface, key, name), |row| row.get(0));
-        Ok(version.optional()?.unwrap_or(0_i64) == state.expected.cast_signed())
+        let record = (self.tables.cluster, &part.interface, key, name);
+        (self.version.query_row(record, |row| row.try_into())).optional()
     }
+}
 
-    fn change_item(self, part: &Part, change: &ItemChange) -> Result<()> {
-        let item = change.item.as_bytes();
-        let Some(value) = &change.value else {
-            return self.change(REMOVE_ITEM, part, &change.name, &[&item]);
+impl Tables<'_> {
+    fn change_items(self, part: &Part) -> Result<()> {
+        let is_alike = |one: &ItemChange, other: &ItemChange| {
+            one.name == other.name && one.value.is_some() == other.value.is_some()
         };
-        let expires = change.expires.map(unix_millis);
-        let columns: [&dyn ToSql; 4] = [&item, &expires, &value.format, &&value.bytes[..]];
-        self.change(PUT_ITEM, part, &change.name, &columns)
-    }
-
-    /// Runs `sql` with the grain and `name` as ?1 to ?4, and `rest` after them.
-    fn change(self, sql: &str, part: &Part, name: &str, rest: &[&dyn ToSql]) -> Result<()> {
-        let (key, name) = (part.key.as_bytes(), name.as_bytes());
-        let key: [&dyn ToSql; 4] = [&self.cluster, &part.interface, &key, &name];
-        let mut statement = self.db.prepare_cached(sql)?;
-        (statement.execute(params_from_iter(key.iter().chain(rest)))).map(drop)
+        for run in part.items.chunk_by(is_alike) {
+            let sql = run[0].value.as_ref().map_or(REMOVE_ITEM, |_| PUT_ITEM);
+            let mut statement = self.db.prepare_cached(sql)?;
+            statement.raw_bind_parameter(1, self.cluster)?;
+            statement.raw_bind_parameter(2, &part.interface)?;
+            statement.raw_bind_parameter(3, part.key.as_bytes())?;
+            statement.raw_bind_parameter(4, run[0].name.as_bytes())?;
+            for change in run {
+                statement.raw_bind_parameter(5, change.item.as_bytes())?;
+                if let Some(value) = &change.value {
+                    statement.raw_bind_parameter(6, change.expires.map(unix_millis))?;
+                    statement.raw_bind_parameter(7, value.format)?;
+                    statement.raw_bind_parameter(8, &value.bytes[..])?;
+                }
+                statement.raw_execute()?;
+            }
+        }
+        Ok(())
     }
 
     pub(crate) fn read_items(self, query: &ItemQuery) -> Result<Vec<Item>> {

@@ -29,6 +29,7 @@ use orleans_core::store::{
 };
 use orleans_core::{Error, ErrorKind, Outcome, Result};
 
+use crate::commits::Committer;
 use crate::connection::{Lane, blocking, failure};
 use crate::locks::LockDirectory;
 use crate::membership::{KnownMembers, TIMELINE, Tables};
@@ -369,8 +370,9 @@ impl Store for SqliteStore {
         let batch = commits.to_vec();
         // Unlike a write, a commit can fail halfway, so any failure of SQLite undoes the batch.
         let committed = self.write(move |tables| {
+            let mut committer = Committer::new(tables)?;
             let result_of = |commit: &Commit| match commit.check() {
-                Ok(()) => tables.commit(commit).map(Ok),
+                Ok(()) => committer.commit(commit).map(Ok),
                 Err(refusal) => Ok(Err(refusal)),
             };
             batch.iter().map(result_of).collect()

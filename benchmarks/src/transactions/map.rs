@@ -1,6 +1,7 @@
 //! One change among many entries, in a `DurableMap` and in a map in a `Persistent`.
 
 use std::collections::BTreeMap;
+use std::marker::PhantomData;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
@@ -11,6 +12,8 @@ use futures::{StreamExt, TryStreamExt, stream};
 use orleans::prelude::*;
 use orleans::{DurableMap, SiloBuilder};
 use orleans_bench::load::{Caller, Load};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use super::silos::Silos;
 use super::{Args, Contest, Sides};
@@ -21,6 +24,51 @@ const STATE: &str = "entries";
 const FILL: u64 = 1000;
 const PAGE: usize = 10_000;
 
+/// What a map holds: the number that it was last set to, and perhaps more.
+pub(super) trait Entry: Serialize + DeserializeOwned + Send + Sync + 'static {
+    fn new(key: u64, number: u64) -> Self;
+    fn number(&self) -> u64;
+}
+
+impl Entry for u64 {
+    fn new(_: u64, number: u64) -> Self {
+        number
+    }
+
+    fn number(&self) -> u64 {
+        *self
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Order {
+    customer: String,
+    product: String,
+    quantity: u64,
+    cents: u64,
+    placed_at: u64,
+}
+
+impl Entry for Order {
+    fn new(key: u64, number: u64) -> Self {
+        Self {
+            customer: format!("customer-{key:06}@example.com"),
+            product: format!("product-{:04}", key % 10_000),
+            quantity: number,
+            cents: 1999 * number,
+            placed_at: 1_700_000_000 + key,
+        }
+    }
+
+    fn number(&self) -> u64 {
+        self.quantity
+    }
+}
+
+fn numbers(entries: impl IntoIterator<Item = (u64, impl Entry)>) -> Vec<(u64, u64)> {
+    Vec::from_iter(entries.into_iter().map(|(key, it)| (key, it.number())))
+}
+
 #[orleans::interface(name = "rows", key = u64)]
 trait Rows {
     #[orleans(transaction)]
@@ -28,9 +76,9 @@ trait Rows {
     async fn page(&self, after: Option<u64>) -> Result<Vec<(u64, u64)>>;
 }
 
-struct RowsGrain(DurableMap<u64, u64>);
+struct RowsGrain<E>(DurableMap<u64, E>);
 
-impl Grain for RowsGrain {
+impl<E: Entry> Grain for RowsGrain<E> {
     type Ref = RowsRef;
 
     async fn activate(cx: Context<Self>) -> Result<Self> {
@@ -38,13 +86,13 @@ impl Grain for RowsGrain {
     }
 }
 
-impl Rows for RowsGrain {
+impl<E: Entry> Rows for RowsGrain<E> {
     async fn set(&mut self, mut keys: Range<u64>, value: u64) -> Result<()> {
-        keys.try_for_each(|key| self.0.insert(&key, &value))
+        keys.try_for_each(|key| self.0.insert(&key, &E::new(key, value)))
     }
 
     async fn page(&self, after: Option<u64>) -> Result<Vec<(u64, u64)>> {
-        self.0.scan(after.as_ref(), PAGE).await
+        self.0.scan(after.as_ref(), PAGE).await.map(numbers)
     }
 }
 
@@ -53,9 +101,9 @@ trait Whole {
     async fn set(&mut self, keys: Range<u64>, value: u64) -> Result<()>;
 }
 
-struct WholeGrain(Persistent<BTreeMap<u64, u64>>);
+struct WholeGrain<E>(Persistent<BTreeMap<u64, E>>);
 
-impl Grain for WholeGrain {
+impl<E: Entry> Grain for WholeGrain<E> {
     type Ref = WholeRef;
 
     async fn activate(cx: Context<Self>) -> Result<Self> {
@@ -63,9 +111,9 @@ impl Grain for WholeGrain {
     }
 }
 
-impl Whole for WholeGrain {
+impl<E: Entry> Whole for WholeGrain<E> {
     async fn set(&mut self, keys: Range<u64>, value: u64) -> Result<()> {
-        self.0.extend(keys.map(|key| (key, value)));
+        self.0.extend(keys.map(|key| (key, E::new(key, value))));
         self.0.write().await
     }
 }
@@ -106,9 +154,12 @@ impl Map {
         }))
     }
 
-    fn stored(&self, silos: &Silos) -> anyhow::Result<BTreeMap<u64, u64>> {
+    fn stored<E: Entry>(&self, silos: &Silos) -> anyhow::Result<BTreeMap<u64, u64>> {
         let rows = match &self.target {
-            Target::Whole(whole) => return silos.stored::<WholeRef, _>(*whole.key(), STATE),
+            Target::Whole(whole) => {
+                let entries: BTreeMap<u64, E> = silos.stored::<WholeRef, _>(*whole.key(), STATE)?;
+                return Ok(BTreeMap::from_iter(numbers(entries)));
+            }
             Target::Rows(rows) => rows,
         };
         let (mut stored, mut after) = (BTreeMap::new(), None);
@@ -143,27 +194,29 @@ impl Caller for Changer {
     }
 }
 
-pub(super) struct Maps {
+pub(super) struct Maps<E> {
     small: Map,
     large: Map,
     whole: Map,
     silos: Arc<Silos>,
+    entry: PhantomData<E>,
 }
 
-impl Maps {
+impl<E: Entry> Maps<E> {
     pub(super) fn new(database: &Database, name: &str, args: &Args) -> anyhow::Result<Self> {
-        let grains = |silo: SiloBuilder| silo.grain::<RowsGrain>().grain::<WholeGrain>();
+        let grains = |silo: SiloBuilder| silo.grain::<RowsGrain<E>>().grain::<WholeGrain<E>>();
         let silos = Silos::start(1, grains, database, name, &args.silo)?;
         Ok(Self {
             small: Map::filled(Target::Rows(silos.grain(0)), args.entries, &silos)?,
             large: Map::filled(Target::Rows(silos.grain(1)), args.entries * 10, &silos)?,
             whole: Map::filled(Target::Whole(silos.grain(0)), args.entries, &silos)?,
             silos,
+            entry: PhantomData,
         })
     }
 }
 
-impl Contest for Maps {
+impl<E: Entry> Contest for Maps<E> {
     fn sides(&self, args: &Args) -> anyhow::Result<Sides> {
         Ok(Sides {
             ours: self.small.load(args.concurrency, &self.silos),
@@ -178,7 +231,7 @@ impl Contest for Maps {
         for map in [&self.small, &self.large, &self.whole] {
             let told = (0..).zip(map.told.iter().map(|value| value.load(Relaxed)));
             ensure!(
-                map.stored(&self.silos)?.into_iter().eq(told),
+                map.stored::<E>(&self.silos)?.into_iter().eq(told),
                 "a map of {} entries does not hold what was set",
                 map.told.len()
             );

@@ -19,6 +19,7 @@ use serde_json::json;
 
 use self::bank::Mix;
 use self::disk::Disk;
+use self::map::{Maps, Order};
 use self::results::{Aims, Results, Sides};
 use crate::database::{Database, Kind};
 
@@ -66,8 +67,10 @@ enum Workload {
     SmallbankSkewed,
     /// Increments of one counter
     HotCounter,
-    /// Changes to one entry of a large map
+    /// Changes to one entry of a large map of numbers
     Map,
+    /// The same, in a map of orders that take about 110 bytes each
+    Orders,
 }
 
 /// The sides of one workload, set up on one database.
@@ -85,7 +88,7 @@ impl Workload {
             (Self::Transfers, 0 | 2) => (Some(1.5), Some(4.0)),
             (Self::HotPayer, 2) => (Some(3.0), Some(10.0)),
             (Self::HotCounter, 2) => (Some(20.0), Some(50.0)),
-            (Self::Map, 0 | 2) => (Some(100.0), None),
+            (Self::Map | Self::Orders, 0 | 2) => (Some(100.0), None),
             _ => (None, None),
         }
     }
@@ -100,7 +103,8 @@ impl Workload {
             Self::HotCounter => {
                 return Ok(Box::new(counter::Counters::new(database, &cluster, args)?));
             }
-            Self::Map => return Ok(Box::new(map::Maps::new(database, &cluster, args)?)),
+            Self::Map => return Ok(Box::new(Maps::<u64>::new(database, &cluster, args)?)),
+            Self::Orders => return Ok(Box::new(Maps::<Order>::new(database, &cluster, args)?)),
         };
         Ok(Box::new(bank::Banks::new(mix, database, &cluster, args)?))
     }

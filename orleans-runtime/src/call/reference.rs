@@ -165,7 +165,7 @@ impl<K: Key> Reference<K> {
     fn text(&self, interface: &Interface) -> String {
         let key = KeyText::of(&self.key);
         let key = String::from_utf8_lossy(key.as_bytes());
-        format!("{}/{key}", interface.name)
+        [interface.name, "/", &key].concat()
     }
 
     /// Writes the reference's `Debug` form.

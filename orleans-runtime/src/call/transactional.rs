@@ -172,9 +172,8 @@ fn wrap(
         hosted = target.interface().method(hosted.name)?;
     }
     call.method = hosted.wrapper(joins.is_some())?;
-    let mut arguments = Vec::new();
-    let encoded = (prepared.method.arguments.encode)(&prepared.arguments, &mut arguments);
-    encoded.map_err(|error| error.context("the arguments"))?;
+    let encoded = prepared.method.arguments.to_vec(&prepared.arguments);
+    let arguments = encoded.map_err(|error| error.context("the arguments"))?;
     call.arguments = Some(AnyValue::new(Wrapped {
         ticket: joins.map(|joins| joins.ticket),
         once: prepared.once,

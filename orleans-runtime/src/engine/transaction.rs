@@ -8,7 +8,7 @@ use bytes::Bytes;
 use orleans_core::queue::{Contentions, Mutex};
 use orleans_core::store::limits::{BATCH_BYTES, BATCH_ROWS};
 use orleans_core::{Error, ErrorKind, Outcome, Result};
-use tokio_util::sync::CancellationToken;
+use tokio::sync::SetOnce;
 
 use tracing::Span;
 
@@ -76,7 +76,7 @@ pub(crate) trait TransactionTurn: Send + Sync {
 /// Tells a transaction's turns in one silo that it has been aborted.
 #[derive(Default)]
 pub(crate) struct Abort {
-    token: CancellationToken,
+    signal: SetOnce<()>,
     cause: OnceLock<Error>,
 }
 
@@ -88,7 +88,7 @@ impl Abort {
 
     pub(crate) fn signal(&self, cause: Error) {
         self.set_cause(cause);
-        self.token.cancel();
+        let _or_signalled = self.signal.set(());
     }
 
     pub(crate) fn cause(&self) -> Option<&Error> {
@@ -96,8 +96,8 @@ impl Abort {
     }
 
     pub(crate) async fn signalled(&self) -> Error {
-        self.token.cancelled().await;
-        self.cause().expect("it is set before the token").clone()
+        self.signal.wait().await;
+        self.cause().expect("it is set before the signal").clone()
     }
 }
 

@@ -140,6 +140,9 @@ fn not_a<T>() -> Error {
     Error::not_run(ErrorKind::Codec, message)
 }
 
+/// Room for most encoded values.
+pub(crate) const USUAL_BYTES: usize = 64;
+
 /// Turns values of one type into bytes and back.
 #[derive(Clone, Copy)]
 pub(crate) struct Codec {
@@ -158,6 +161,12 @@ impl Codec {
             decode: |bytes| codec::decode_checked::<T>(bytes).map(AnyValue::new),
             owns_memory: mem::needs_drop::<T>(),
         }
+    }
+
+    /// Encodes a value into a buffer of its own, which seldom has to grow.
+    pub(crate) fn to_vec(self, value: &AnyValue) -> Result<Vec<u8>> {
+        let mut bytes = Vec::with_capacity(USUAL_BYTES);
+        (self.encode)(value, &mut bytes).map(|()| bytes)
     }
 }
 

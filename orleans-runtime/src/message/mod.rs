@@ -17,7 +17,7 @@ mod transaction;
 mod updates;
 
 pub use self::any_value::AnyValue;
-pub(crate) use self::any_value::Codec;
+pub(crate) use self::any_value::{Codec, USUAL_BYTES};
 pub use self::broadcast::{Broadcast, Notice};
 pub use self::caller::{Addressed, Caller, CallingGrain, TurnKind};
 pub(crate) use self::caller::{StoredCaller, key_of};

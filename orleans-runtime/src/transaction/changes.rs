@@ -1,7 +1,5 @@
 //! What one transaction has read and changed in one grain.
 
-use std::collections::BTreeMap;
-use std::ops::Bound;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -13,13 +11,11 @@ use super::slot::{Slot, Value};
 use crate::engine::check_commit_size;
 use crate::support::catch_panic;
 
-/// The name of a map or journal, and an item of it.
-pub(super) type ItemKey = (Arc<str>, Arc<str>);
-
 #[derive(Default)]
 pub(super) struct Changes {
     pub(super) slots: SmallVec<[Touched; 1]>,
-    pub(super) items: BTreeMap<ItemKey, ItemChange>,
+    /// In the order of their keys.
+    items: Vec<ItemChange>,
     /// Of the values in `items`.
     item_bytes: usize,
 }
@@ -34,6 +30,11 @@ pub(super) struct Touched {
 
 fn length(value: &Option<StateValue>) -> usize {
     value.as_ref().map_or(0, |value| value.bytes.len())
+}
+
+/// The name of a map or journal, and an item of it.
+fn key(change: &ItemChange) -> (&str, &str) {
+    (&change.name, &change.item)
 }
 
 impl Changes {
@@ -56,33 +57,38 @@ impl Changes {
         touched.value.as_ref()
     }
 
-    /// Adds all of `items` or, past the limits of a commit, none.
-    pub(super) fn change_items(&mut self, items: &[ItemChange]) -> Result<()> {
-        let key = |it: &ItemChange| (it.name.clone(), it.item.clone());
-        let (mut rows, mut bytes) = (self.rows(), self.item_bytes);
-        for change in items {
-            let replaced = self.items.get(&key(change));
-            rows += usize::from(replaced.is_none());
-            bytes = bytes + length(&change.value) - replaced.map_or(0, |it| length(&it.value));
-        }
-        check_commit_size(rows, bytes)?;
+    /// The change to an item of the map or journal `name`.
+    pub(super) fn item(&self, name: &str, item: &str) -> Option<&ItemChange> {
+        Some(&self.items[self.place_of((name, item)).ok()?])
+    }
+
+    fn place_of(&self, wanted: (&str, &str)) -> Result<usize, usize> {
+        self.items.binary_search_by_key(&wanted, key)
+    }
+
+    /// Adds `change`, unless that would pass the limits of a commit.
+    pub(super) fn change_item(&mut self, change: ItemChange) -> Result<()> {
+        let place = self.place_of(key(&change));
+        let replaced = place.map_or(0, |place| length(&self.items[place].value));
+        let bytes = self.item_bytes + length(&change.value) - replaced;
+        check_commit_size(self.rows() + usize::from(place.is_err()), bytes)?;
         self.item_bytes = bytes;
-        (self.items).extend(items.iter().map(|it| (key(it), it.clone())));
+        match place {
+            Ok(place) => self.items[place] = change,
+            Err(place) => self.items.insert(place, change),
+        }
         Ok(())
     }
 
     /// The changed items of `name` that come after `after`, in order.
     pub(super) fn items_after<'a>(
         &'a self,
-        name: &'a Arc<str>,
-        after: Option<&Arc<str>>,
-    ) -> impl Iterator<Item = &'a ItemChange> {
-        let start = match after {
-            Some(item) => Bound::Excluded((name.clone(), item.clone())),
-            None => Bound::Included((name.clone(), Arc::default())),
-        };
-        let later = self.items.range((start, Bound::Unbounded));
-        later.map(|(_, it)| it).take_while(|it| it.name == *name)
+        name: &'a str,
+        after: Option<&str>,
+    ) -> impl Iterator<Item = &'a ItemChange> + use<'a> {
+        let is_before = |it: &ItemChange| (&*it.name, Some(&*it.item)) <= (name, after);
+        let later = &self.items[self.items.partition_point(is_before)..];
+        later.iter().take_while(move |it| *it.name == *name)
     }
 
     pub(super) fn rows(&self) -> usize {
@@ -107,36 +113,34 @@ impl Changes {
         }
         reads
     }
+}
 
-    /// Adds what a later transaction did, but not its values in memory.
-    pub(super) fn add_later(&mut self, later: &Self) {
-        for touched in &later.slots {
-            let own = self.touch(&touched.slot);
-            if touched.encoded.is_some() {
-                own.encoded.clone_from(&touched.encoded);
-            }
+/// The part that stores `all` together, or `None` if nothing stored was used. They come latest
+/// first. No other commit of the grain may be in flight, since the part expects the versions that the
+/// slots have now.
+pub(super) fn to_part<'a>(all: impl Iterator<Item = &'a Changes> + Clone) -> Option<Part> {
+    let touched = all.clone().flat_map(|it| &it.slots);
+    let record = touched.clone().find_map(|it| it.slot.record())?;
+    let grain = record.key();
+    let mut part = Part::new(grain.interface.clone(), grain.key.clone(), record.fence());
+    for Touched { slot, encoded, .. } in touched.filter(|it| it.slot.record().is_some()) {
+        let known = (part.states.iter()).position(|it| Arc::ptr_eq(&it.name, &slot.name));
+        let place = known.unwrap_or_else(|| {
+            let expected = slot.version.load(Relaxed);
+            part.states
+                .push(StateChange::check(slot.name.clone(), expected));
+            part.states.len() - 1
+        });
+        if let unset @ None = &mut part.states[place].value {
+            unset.clone_from(encoded);
         }
-        let items = later.items.iter();
-        (self.items).extend(items.map(|(key, it)| (key.clone(), it.clone())));
     }
-
-    /// The part for the store, or `None` if nothing stored was used. No other commit of the grain
-    /// may be in flight, since it expects the versions that the slots have now.
-    pub(super) fn to_part(&self) -> Option<Part> {
-        let record = self.slots.iter().find_map(|it| it.slot.record())?;
-        let key = record.key();
-        let mut part = Part::new(key.interface.clone(), key.key.clone(), record.fence());
-        for Touched { slot, encoded, .. } in &self.slots {
-            let (name, expected) = (slot.name.clone(), slot.version.load(Relaxed));
-            match encoded.clone() {
-                _ if slot.record().is_none() => {}
-                Some(value) => part.states.push(StateChange::put(name, expected, value)),
-                None => part.states.push(StateChange::check(name, expected)),
-            }
-        }
-        part.items.extend(self.items.values().cloned());
-        Some(part)
-    }
+    // The sort is stable, so the change that is kept for each item is the latest.
+    let mut items = Vec::from_iter(all.flat_map(|it| &it.items));
+    items.sort_by_key(|it| key(it));
+    items.dedup_by_key(|it| key(it));
+    part.items = items.into_iter().cloned().collect();
+    Some(part)
 }
 
 /// Makes `all`, which were stored in one commit, the slots' committed values. It leaves the

@@ -60,17 +60,24 @@ async fn send_batches(node: &Arc<Node>) {
     let (mut in_flight, mut next_at) = (FuturesUnordered::new(), Instant::now());
     loop {
         let has_room = in_flight.len() < BATCHES_IN_FLIGHT;
-        let may_send = in_flight.is_empty() || (has_room && Instant::now() >= next_at);
-        if may_send && let Some((groups, is_full)) = take_batch(node) {
-            in_flight.push(send(node, groups));
+        let held_until = match in_flight.is_empty() {
+            true => Transactions::of(node).queue.lock().gathering.waits_until(),
+            false => Some(next_at).filter(|time| Instant::now() < *time),
+        };
+        if has_room
+            && held_until.is_none()
+            && let Some((groups, is_full)) = take_batch(node)
+        {
+            in_flight.push(send(node, groups, is_full));
             next_at = Instant::now() + if is_full { Duration::ZERO } else { HEAD_START };
             continue;
         }
+        let awaits_seal = in_flight.is_empty() || (has_room && held_until.is_none());
         tokio::select! {
             biased;
             Some(()) = in_flight.next() => {}
-            () = Transactions::of(node).has_sealed.notified(), if may_send => {}
-            () = sleep_until(next_at), if has_room && !may_send => {}
+            () = Transactions::of(node).has_sealed.notified(), if awaits_seal => {}
+            () = sleep_until(held_until.unwrap_or(next_at)), if has_room && held_until.is_some() => {}
         }
         // A store in memory never makes us wait.
         coop::consume_budget().await;
@@ -92,11 +99,16 @@ fn take_batch(node: &Arc<Node>) -> Option<(Vec<Group>, bool)> {
     (!groups.is_empty()).then_some((groups, has_more))
 }
 
-async fn send(node: &Arc<Node>, mut groups: Vec<Group>) {
-    let mut notices = Notices::default();
+async fn send(node: &Arc<Node>, mut groups: Vec<Group>, is_full: bool) {
+    let (transactions, mut notices) = (Transactions::of(node), Notices::default());
     let commits = groups.iter_mut().map(Group::commit).collect();
+    let began = Instant::now();
     let fates = commit(node, commits, &mut notices).await;
-    conclude(node, land(Transactions::of(node), groups, fates), notices);
+    let landed = land(transactions, groups, fates);
+    // A full batch has no room for more callers.
+    let callers = if is_full { 0 } else { landed.len() };
+    (transactions.queue.lock().gathering).expect(callers, began.elapsed());
+    conclude(node, landed, notices);
 }
 
 async fn commit(node: &Arc<Node>, commits: Vec<Commit>, notices: &mut Notices) -> Vec<Fate> {
@@ -127,7 +139,11 @@ async fn commit(node: &Arc<Node>, commits: Vec<Commit>, notices: &mut Notices) -
 }
 
 /// Brings this silo's ledgers into line with the store.
-fn land(transactions: &Transactions, groups: Vec<Group>, fates: Vec<Fate>) -> Vec<(Sealed, Fate)> {
+fn land(
+    transactions: &Transactions,
+    groups: Vec<Group>,
+    fates: Vec<Fate>,
+) -> Vec<(Box<Sealed>, Fate)> {
     let (mut dropped, mut landed) = (Dropped::new(), Vec::new());
     let mut queue = transactions.queue.lock();
     for (group, fate) in groups.iter().zip(&fates) {
@@ -151,7 +167,7 @@ fn land(transactions: &Transactions, groups: Vec<Group>, fates: Vec<Fate>) -> Ve
 }
 
 /// Tells other silos and the callers, and then wakes the grains, which a drain is waiting for.
-fn conclude(node: &Arc<Node>, ended: Vec<(Sealed, Fate)>, mut notices: Notices) {
+fn conclude(node: &Arc<Node>, ended: Vec<(Box<Sealed>, Fate)>, mut notices: Notices) {
     for (sealed, fate) in &ended {
         let notice = match fate {
             Fate::Committed if sealed.has_changes => Notice::Commit,
@@ -169,7 +185,7 @@ fn conclude(node: &Arc<Node>, ended: Vec<(Sealed, Fate)>, mut notices: Notices) 
     ledgers.iter().for_each(|ledger| ledger.entry.wake());
 }
 
-fn answer(sealed: Sealed, fate: Fate) -> impl Iterator<Item = Arc<super::ledger::Ledger>> {
+fn answer(sealed: Box<Sealed>, fate: Fate) -> impl Iterator<Item = Arc<super::ledger::Ledger>> {
     let Sealed {
         root,
         reply,
@@ -177,7 +193,7 @@ fn answer(sealed: Sealed, fate: Fate) -> impl Iterator<Item = Arc<super::ledger:
         has_changes,
         span,
         ..
-    } = sealed;
+    } = *sealed;
     if let Fate::Refused(error) | Fate::Outdated(error) | Fate::InDoubt(error) = &fate {
         trace::note_error(&span, error);
     }
@@ -213,7 +229,7 @@ impl Drop for CloseOnDrop<'_> {
     fn drop(&mut self) {
         let transactions = Transactions::of(self.0);
         let unsent = transactions.queue.lock().close();
-        for Sealed { root, reply, .. } in unsent {
+        for Sealed { root, reply, .. } in unsent.into_iter().map(|it| *it) {
             catch_panic(|| drop(reply));
             root.reply(Reply::Error(shutting_down().with_outcome(Outcome::Ran)));
         }

@@ -13,6 +13,7 @@ use serde::de::DeserializeOwned;
 use super::ledger::Ledger;
 use super::slot::{Backing, Loan, Slot, Value};
 use crate::grain::{Context, Grain};
+use crate::message::USUAL_BYTES;
 use crate::state::{DroppedFields, OldState, Record};
 
 /// A stored value that is changed in transactions, and saved when they commit.
@@ -136,7 +137,7 @@ impl<G: Grain> Context<G> {
             let encode = move |value: &Value| {
                 let value = value.downcast_ref().expect("a slot keeps its type");
                 let (mut checked, mut dropped) = notes.lock().take().unwrap_or_default();
-                let mut bytes = Vec::new();
+                let mut bytes = Vec::with_capacity(USUAL_BYTES);
                 codec::encode_state::<T>(value, &mut bytes, &mut checked)?;
                 dropped.warn::<T>(&key);
                 *notes.lock() = Some((checked, dropped));

@@ -39,14 +39,14 @@ impl Items {
     }
 
     pub(super) async fn get(&self, item: Arc<str>) -> Result<Option<StateValue>> {
-        let key = (self.key.name.clone(), item);
+        let change = |changes: &Changes| Some(changes.item(&self.key.name, &item)?.value.clone());
         let unsaved = self.ledger.read(&self.head, |mut unsaved| {
-            Iterator::find_map(&mut unsaved, |it| Some(it.items.get(&key)?.value.clone()))
+            Iterator::find_map(&mut unsaved, change)
         });
         match unsaved {
             Some(value) => Ok(value),
             None => {
-                let mut stored = self.read(ItemQuery::one(self.key.clone(), key.1)).await?;
+                let mut stored = self.read(ItemQuery::one(self.key.clone(), item)).await?;
                 Ok(stored.pop().map(|item| item.value))
             }
         }
@@ -63,7 +63,7 @@ impl Items {
         let mut unsaved = BTreeMap::new();
         self.ledger.read(&self.head, |all| {
             for changes in all.rev() {
-                let items = changes.items_after(&self.key.name, after.as_ref());
+                let items = changes.items_after(&self.key.name, after.as_deref());
                 unsaved.extend(items.map(|it| (it.item.clone(), it.value.clone())));
             }
         });
@@ -132,11 +132,11 @@ impl Items {
         ItemChange::put(self.key.name.clone(), item.into(), value)
     }
 
-    /// Makes all of `items` in the running transaction, or none.
-    pub(super) fn change(&self, items: &[ItemChange]) -> Result<()> {
+    /// Makes `change` in the running transaction.
+    pub(super) fn change(&self, change: ItemChange) -> Result<()> {
         self.ledger.write(|changes: &mut Changes| {
             changes.touch(&self.head);
-            changes.change_items(items)?;
+            changes.change_item(change)?;
             let head = changes.touch(&self.head);
             head.value.get_or_insert_with(|| self.head.committed());
             head.encoded = Some(StateValue::new(0, Vec::new()));

@@ -152,13 +152,13 @@ where
     fn add(&mut self, event: &S::Event) -> Result<u64> {
         let number = self.len();
         let row = self.items.put(item_of(number), self.events.encode(event)?);
-        self.items.change(&[row])?;
+        self.items.change(row)?;
         (self.items.ledger).update(&self.loan.0, |folded: &mut Folded<S>| {
             folded.events += 1;
             Arc::make_mut(&mut folded.state).apply(event);
         })?;
         if (number + 1).is_multiple_of(SNAPSHOT_EVERY)
-            && let Err(error) = self.snapshot().and_then(|it| self.items.change(&[it]))
+            && let Err(error) = self.snapshot().and_then(|it| self.items.change(it))
         {
             let (grain, journal) = (&self.items.ledger.entry, self.items.key.name.escape_debug());
             tracing::warn!(%grain, %journal, %error, "no snapshot is stored, so loads read more events");

@@ -5,6 +5,7 @@
 
 use std::any::Any;
 use std::collections::VecDeque;
+use std::iter;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -150,10 +151,10 @@ impl Ledger {
             if let Some(holder) = holder.as_mut().filter(|it| it.is_running) {
                 holder.changes.touch(slot);
                 let earlier = sealed.iter().rev().map(|(_, changes)| changes);
-                return look(&mut std::iter::once(&holder.changes).chain(earlier));
+                return look(&mut iter::once(&holder.changes).chain(earlier));
             }
         }
-        look(&mut std::iter::empty())
+        look(&mut iter::empty())
     }
 
     pub(super) fn value(&self, slot: &Arc<Slot>) -> Value {
@@ -260,7 +261,7 @@ impl Ledger {
         Some(RemotePart::new(
             (self.entry.interface().name, self.entry.key()),
             (silo, holder.number, holder.turns),
-            holder.changes.to_part().filter(|_| is_sound),
+            changes::to_part(iter::once(&holder.changes)).filter(|_| is_sound),
         ))
     }
 
@@ -313,15 +314,7 @@ impl Ledger {
     /// The part that stores the first `count` sealed transactions together.
     pub(super) fn part(&self, count: usize) -> Option<Part> {
         let inner = self.inner.lock();
-        if count == 1 {
-            return inner.sealed.front()?.1.to_part();
-        }
-        let mut merged = Changes::default();
-        for (_, changes) in inner.sealed.iter().take(count) {
-            merged.add_later(changes);
-        }
-        drop(inner);
-        merged.to_part()
+        changes::to_part(inner.sealed.iter().take(count).rev().map(|it| &it.1))
     }
 
     /// Records that the first `count` sealed transactions are committed. The grain must be woken.

@@ -15,6 +15,7 @@ use super::ledger::Ledger;
 use super::slot::{Backing, Loan};
 use crate::engine::StateGuard;
 use crate::grain::{Context, Grain};
+use crate::message::USUAL_BYTES;
 use crate::state::OldState;
 
 /// Writes values of one version, and reads those of any up to it.
@@ -38,7 +39,7 @@ impl<V: Serialize + DeserializeOwned> Versioned<V> {
     }
 
     pub(super) fn encode(&mut self, value: &V) -> Result<StateValue> {
-        let mut bytes = Vec::new();
+        let mut bytes = Vec::with_capacity(USUAL_BYTES);
         codec::encode_state(value, &mut bytes, &mut self.checked)?;
         Ok(StateValue::new(self.version, bytes))
     }
@@ -157,7 +158,7 @@ impl<K: Key, V: Serialize + DeserializeOwned> DurableMap<K, V> {
     }
 
     fn change(&self, change: Result<ItemChange>) -> Result<()> {
-        let changed = change.and_then(|change| self.items.change(&[change]));
+        let changed = change.and_then(|change| self.items.change(change));
         changed.map_err(|error| self.failed("change", error))
     }
 

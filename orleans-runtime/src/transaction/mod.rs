@@ -16,6 +16,7 @@ mod branches;
 mod changes;
 mod committer;
 mod durable;
+mod gathering;
 mod items;
 mod journal;
 mod ledger;

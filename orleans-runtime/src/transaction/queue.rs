@@ -3,6 +3,11 @@
 //! A grain has one commit in flight. Transactions of a batch that share a grain of this silo merge
 //! into one commit, and so share its fate.
 
+#![allow(
+    clippy::vec_box,
+    reason = "a `Sealed` is large, and moves from list to list"
+)]
+
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
@@ -11,6 +16,7 @@ use orleans_core::store::limits::BATCH_ROWS;
 use orleans_core::store::{Commit, NewPost, Part, TakenPost};
 use smallvec::SmallVec;
 
+use super::gathering::Gathering;
 use super::hash_of;
 use super::ledger::{Dropped, Ledger};
 use super::root::{Remotes, Root};
@@ -70,9 +76,9 @@ impl Sealed {
 /// The transactions of one commit, in the order of their seals.
 #[derive(Default)]
 pub(super) struct Group {
-    pub(super) members: Vec<Sealed>,
+    pub(super) members: SmallVec<[Box<Sealed>; 1]>,
     /// Each ledger, and how many of the members it has a part in.
-    pub(super) ledgers: Vec<(Arc<Ledger>, usize)>,
+    pub(super) ledgers: SmallVec<[(Arc<Ledger>, usize); 2]>,
 }
 
 impl Group {
@@ -91,7 +97,8 @@ impl Group {
 
 #[derive(Default)]
 pub(super) struct Queue {
-    sealed: VecDeque<Sealed>,
+    sealed: VecDeque<Box<Sealed>>,
+    pub(super) gathering: Gathering,
     /// The hashes of the grains that have a commit in flight.
     in_flight: HashMap<u64, ()>,
     /// Whether any has been undone since the queue was last searched to its end.
@@ -104,7 +111,7 @@ pub(super) struct Queue {
 pub(super) struct Batch {
     pub(super) groups: Vec<Group>,
     /// Transactions that built on one that was undone. They are undone too.
-    pub(super) undone: Vec<Sealed>,
+    pub(super) undone: Vec<Box<Sealed>>,
     /// Whether the batch is full, and more could be sent.
     pub(super) has_more: bool,
 }
@@ -117,7 +124,7 @@ struct Placed {
 }
 
 impl Queue {
-    pub(super) fn push(&mut self, sealed: Sealed) {
+    pub(super) fn push(&mut self, sealed: Box<Sealed>) {
         self.sealed.push_back(sealed);
     }
 
@@ -174,13 +181,13 @@ impl Queue {
     /// Records that the store has answered for `group`.
     pub(super) fn land(&mut self, group: &Group, is_undone: bool) {
         self.has_undone |= is_undone;
-        for (hash, _) in group.members.iter().flat_map(Sealed::grains) {
+        for (hash, _) in group.members.iter().flat_map(|it| it.grains()) {
             self.in_flight.remove(&hash);
         }
     }
 
     /// Takes every transaction, and refuses later ones.
-    pub(super) fn close(&mut self) -> VecDeque<Sealed> {
+    pub(super) fn close(&mut self) -> VecDeque<Box<Sealed>> {
         self.is_closed = true;
         std::mem::take(&mut self.sealed)
     }
@@ -209,8 +216,8 @@ impl Merges {
         self.0[one.max(other)] = one.min(other);
     }
 
-    fn groups(mut self, members: Vec<Sealed>) -> Vec<Group> {
-        let mut groups = Vec::<Group>::new();
+    fn groups(mut self, members: Vec<Box<Sealed>>) -> Vec<Group> {
+        let mut groups = Vec::<Group>::with_capacity(members.len());
         let mut group_of = vec![0; members.len()];
         let mut place_of = HashMap::<usize, usize>::default();
         for (index, member) in members.into_iter().enumerate() {

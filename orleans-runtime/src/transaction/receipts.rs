@@ -95,7 +95,7 @@ impl Receipt {
         };
         codec::encode(&stored, &mut bytes)?;
         let receipt = self.items.put(self.key, StateValue::new(0, bytes));
-        self.items.change(&[receipt.expiring(expires)])
+        self.items.change(receipt.expiring(expires))
     }
 }
 

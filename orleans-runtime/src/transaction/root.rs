@@ -301,7 +301,7 @@ fn seal(
         ledger.seal(id, keeps_changes, &mut dropped);
     }
     let (root, reply, remotes) = ending.take().expect("a transaction is sealed once");
-    queue.push(Sealed {
+    queue.push(Box::new(Sealed {
         root,
         reply,
         ledgers: branch.ledgers.clone(),
@@ -313,10 +313,11 @@ fn seal(
         bytes,
         has_changes,
         span: span.unwrap_or_else(tracing::Span::none),
-    });
+    }));
+    let ends_gathering = queue.gathering.note_seal();
     drop(queue);
     // Otherwise it goes with, or after, a commit that the committer knows of.
-    if !builds_on_unsaved {
+    if ends_gathering || !builds_on_unsaved {
         transactions.has_sealed.notify_one();
     }
     delivery.inspect(|it| it.sealed.notify_one());

@@ -60,8 +60,7 @@ struct Turn {
 }
 
 fn encode(codec: Codec, value: &AnyValue) -> Result<Bytes> {
-    let mut bytes = Vec::new();
-    (codec.encode)(value, &mut bytes).map(|()| bytes.into())
+    codec.to_vec(value).map(Bytes::from)
 }
 
 impl Turn {

@@ -12,6 +12,7 @@
 mod address;
 mod backoff;
 mod buffer;
+mod busy_poll;
 mod control;
 mod frame_deadline;
 mod handshake;

@@ -194,9 +194,8 @@ async fn store(mut call: Unposted, delay: Duration) -> Result<()> {
     let (target, node) = (&call.target, call.target.node());
     key::check_length(target.key_bytes())?;
     call.once.as_deref().map_or(Ok(()), check_once_key)?;
-    let mut arguments = Vec::new();
-    let encoded = (call.method.arguments.encode)(&call.arguments, &mut arguments);
-    encoded.map_err(|error| error.context("the arguments"))?;
+    let encoded = call.method.arguments.to_vec(&call.arguments);
+    let arguments = encoded.map_err(|error| error.context("the arguments"))?;
     let mut stored = StoredCall::new(call.method.name, arguments, &call.headers);
     stored.once = call.once;
     if node.silo.is_some() && !target.interface().keeps_private(call.method) {

@@ -20,6 +20,7 @@ use self::results::Sample;
 use self::room::Verdict;
 use super::Control;
 use super::buffer::BATCH;
+use super::busy_poll::BusyPoll;
 use super::handshake::Connected;
 use super::link::{Link, Stream};
 use super::listener::Target;
@@ -43,6 +44,7 @@ pub(super) async fn serve(
     link.charge_to(&silo(&node).budget);
     let mut inbound = Inbound {
         link,
+        busy_poll: BusyPoll::new(),
         sample: Sample::default(),
         is_control: false,
         has_said_goodbye: false,
@@ -83,6 +85,7 @@ pub(super) async fn serve(
 
 struct Inbound {
     link: Link,
+    busy_poll: BusyPoll,
     sample: Sample,
     /// Whether the next frame is a control message, which is all that the connection will carry.
     is_control: bool,
@@ -94,7 +97,7 @@ impl Inbound {
     fn poll(&mut self, cx: &mut Context<'_>, node: &Arc<Node>) -> Poll<Result<()>> {
         let has_more_replies = self.write_replies(cx);
         self.calls.release_sends();
-        decoding_for(node, || self.read_requests(cx))?;
+        let requests = decoding_for(node, || self.read_requests(cx))?;
         if self.is_control {
             return Poll::Ready(Ok(()));
         }
@@ -117,7 +120,8 @@ impl Inbound {
         if self.has_said_goodbye && self.calls.is_empty() && output.is_empty() {
             return Poll::Ready(Ok(()));
         }
-        if has_more_replies || was_full && !output.is_full() {
+        let expects_more = self.busy_poll.goes_on(requests);
+        if expects_more || has_more_replies || was_full && !output.is_full() {
             cx.waker().wake_by_ref();
         }
         Poll::Pending
@@ -189,9 +193,10 @@ impl Inbound {
         Ok(verdict != Verdict::Wait)
     }
 
-    /// Reads nothing while the output is full, so a peer that doesn't read can't make it grow.
-    fn read_requests(&mut self, cx: &mut Context<'_>) -> Result<()> {
-        let mut reads = 0;
+    /// Gives how many it has taken. It reads nothing while the output is full, so a peer that doesn't
+    /// read can't make that grow.
+    fn read_requests(&mut self, cx: &mut Context<'_>) -> Result<usize> {
+        let (mut reads, mut taken) = (0, 0);
         while !self.link.stream.output.is_full() {
             let stream = &mut self.link.stream;
             let Some((frame, len)) = wire::next_frame(stream.input.unread(), self.link.max_frame)?
@@ -212,7 +217,8 @@ impl Inbound {
                     break;
                 }
                 Frame::Request(request) => {
-                    self.calls.take(&request, len, &mut stream.output.bytes)?
+                    self.calls.take(&request, len, &mut stream.output.bytes)?;
+                    taken += 1;
                 }
                 Frame::Define {
                     index,
@@ -235,7 +241,7 @@ impl Inbound {
             }
             stream.input.consume(len);
         }
-        Ok(())
+        Ok(taken)
     }
 }
 
