@@ -21,7 +21,7 @@ use super::streams::Receiving;
 use super::wire::{self, Frame, Goodbye, RequestWriter};
 use crate::call::reference::decoding_for;
 use crate::engine::{Envelope, Node, expired_in_queue, expired_unanswered};
-use crate::message::{Codec, Interface, Method, Reply};
+use crate::message::{AnyValue, Codec, Interface, Method, Reply};
 use crate::support::CachedNow;
 
 /// The smallest batch of replies. A smaller one would not pay for its system calls.
@@ -316,6 +316,15 @@ impl Outbound {
                 continue;
             };
             match frame {
+                // Most frames are these. Passing one on whole would stall the processor.
+                Frame::Value { id, message } => {
+                    if let Some(call) = self.in_flight.remove(&id) {
+                        let method = method_of(&call.envelope);
+                        call.envelope
+                            .reply(decoded(method, method.value, message, Reply::Value));
+                        delivered += 1;
+                    }
+                }
                 Frame::Heartbeat => {}
                 Frame::Goodbye(goodbye) => {
                     input.consume(len);
@@ -458,17 +467,28 @@ fn write_caller(writer: &mut RequestWriter<'_>, node: &Node, call: &Envelope) {
     }
 }
 
-/// Completes the call that `frame` answers. Gives `false` if that has been cancelled meanwhile.
+fn method_of(call: &Envelope) -> &'static Method {
+    call.request().expect("only requests are routed").method
+}
+
+/// A method's value or its own error.
+#[inline(always)]
+fn decoded(method: &Method, codec: Codec, message: &[u8], reply: fn(AnyValue) -> Reply) -> Reply {
+    let failed = |error: Error| {
+        let error = error.context("the result");
+        Reply::Error(error.with_outcome(method.outcome_without_result()))
+    };
+    (codec.decode)(message).map_or_else(failed, reply)
+}
+
+/// Completes the call that `frame` answers with anything but a value. Gives `false` if that has been cancelled meanwhile.
 fn deliver(
     in_flight: &mut HashMap<u64, RemoteCall>,
     streams: &mut Receiving,
     frame: Frame<'_>,
     cx: &mut Context<'_>,
 ) -> Result<bool> {
-    let (Frame::Value { id, .. }
-    | Frame::AppError { id, .. }
-    | Frame::Failure { id, .. }
-    | Frame::Accepted { id }) = frame
+    let (Frame::AppError { id, .. } | Frame::Failure { id, .. } | Frame::Accepted { id }) = frame
     else {
         return Err(wire::violation("the silo sent a frame that is not a reply"));
     };
@@ -478,23 +498,13 @@ fn deliver(
     else {
         return Ok(false);
     };
-    let request = envelope.request().expect("only requests are routed");
-    let method = request.method;
-    let decode = |codec: Codec, message| {
-        let decoded = (codec.decode)(message);
-        decoded.map_err(|error| {
-            error
-                .context("the result")
-                .with_outcome(method.outcome_without_result())
-        })
-    };
+    let method = method_of(&envelope);
     let reply = match frame {
-        Frame::Value { message, .. } => decode(method.value, message).map(Reply::Value),
-        Frame::AppError { message, .. } => decode(method.app_error, message).map(Reply::App),
-        Frame::Failure { error, .. } => Err(error),
-        _ if request.one_way => Ok(Reply::Done),
-        _ => Ok(streams.open(cx, id, target, method.value)),
+        Frame::AppError { message, .. } => decoded(method, method.app_error, message, Reply::App),
+        Frame::Failure { error, .. } => Reply::Error(error),
+        _ if envelope.request().is_some_and(|it| it.one_way) => Reply::Done,
+        _ => streams.open(cx, id, target, method.value),
     };
-    envelope.reply(reply.unwrap_or_else(Reply::Error));
+    envelope.reply(reply);
     Ok(true)
 }

@@ -183,6 +183,9 @@ impl Outbox {
 
     /// Queues what has been received, or refuses it if there are too many calls.
     pub(super) fn admit(&mut self, in_flight: usize, screen: impl Fn(&RemoteCall) -> Result<()>) {
+        // Their callers may be on other cores.
+        (self.arrivals.iter().flatten().take(SHORT_SEARCH))
+            .for_each(|call| call.envelope.0.prefetch());
         for call in self.arrivals.drain(..).flatten() {
             let limit = match call.envelope.request() {
                 _ if call.envelope.0.route.was_accepted => usize::MAX,

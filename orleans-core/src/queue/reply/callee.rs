@@ -37,6 +37,12 @@ impl<T: Default> Callee<T> {
         state.fetch_update(Relaxed, Relaxed, start).is_ok()
     }
 
+    /// Starts to fetch what starting or answering the call will touch.
+    #[inline]
+    pub fn prefetch(&self) {
+        ReplySlot::prefetch(self.0.0.as_ptr());
+    }
+
     /// Takes back [`start`](Self::start), on learning that the method did not run after all.
     pub fn unstart(&self) {
         let state = &self.0.slot().state.word;
