@@ -10,7 +10,8 @@ use crate::progress::Progress;
 use crate::report::{Interval, IntervalPlot, LinePlot, Report, Table, figure};
 use crate::statistics::Mean;
 
-const ROUND: Duration = Duration::from_millis(100);
+/// How long a round is, unless calls are slow.
+pub const ROUND: Duration = Duration::from_millis(100);
 const WARM_UP_ROUNDS: usize = 3;
 const FEWEST_ROUNDS: usize = 3;
 
@@ -25,8 +26,18 @@ pub struct Series {
 }
 
 /// Warms up every load, and then runs each for `time` in all.
-pub fn interleave(mut loads: Vec<(String, Load)>, time: Duration) -> Result<Vec<Series>> {
-    let rounds = (time.div_duration_f64(ROUND).round() as usize).max(FEWEST_ROUNDS);
+pub fn interleave(loads: Vec<(String, Load)>, time: Duration) -> Result<Vec<Series>> {
+    interleave_in(ROUND, loads, time)
+}
+
+/// As [`interleave`], in rounds of about `round`. That must be several calls long, since callers
+/// leave one by one as a round ends.
+pub fn interleave_in(
+    round: Duration,
+    mut loads: Vec<(String, Load)>,
+    time: Duration,
+) -> Result<Vec<Series>> {
+    let rounds = (time.div_duration_f64(round).round() as usize).max(FEWEST_ROUNDS);
     let length = time / rounds as u32;
     let mut series: Vec<_> = loads.iter().map(|(name, _)| Series::new(name)).collect();
     let mut order: Vec<usize> = (0..loads.len()).collect();

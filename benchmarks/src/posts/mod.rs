@@ -20,6 +20,9 @@ use crate::transactions::results::{Aims, Results, Sides};
 
 const AIMS: Aims = (Some(1.5), Some(5.0));
 
+/// A window of posts takes about as long as a usual round.
+const ROUND: Duration = Duration::from_millis(500);
+
 /// The flags of `posts`.
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -73,7 +76,7 @@ pub fn run(args: &Args) -> Result<()> {
         named => flag::distinct(named),
     };
     let mut report = Report::new("Posts");
-    let (mut results, mut backlogs) = (Results::default(), Vec::new());
+    let (mut results, mut backlogs) = (Results::in_rounds_of(ROUND), Vec::new());
     for database in Database::each_of(&args.store, &mut report)? {
         database.allow_connections(args.concurrency)?;
         for &workload in &workloads {

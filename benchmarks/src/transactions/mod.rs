@@ -14,6 +14,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use orleans_bench::flag;
 use orleans_bench::report::{Output, Report};
+use orleans_bench::rounds::ROUND;
 use orleans_bench::silo::SiloFlags;
 use serde_json::json;
 
@@ -117,7 +118,7 @@ pub fn run(args: &Args) -> Result<()> {
         named => flag::distinct(named),
     };
     let mut report = Report::new("Transactions");
-    let mut results = Results::default();
+    let mut results = Results::in_rounds_of(ROUND);
     // Each is dropped before the next is measured, so that it does no chores meanwhile.
     for database in Database::each_of(&args.store, &mut report)? {
         database.allow_connections(args.concurrency)?;

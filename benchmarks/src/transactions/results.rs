@@ -10,8 +10,8 @@ use serde::Serialize;
 
 use super::sql::Tuning;
 
-#[derive(Default)]
 pub(crate) struct Results {
+    round: Duration,
     series: Vec<Series>,
     ratios: Vec<Ratio>,
 }
@@ -52,6 +52,13 @@ impl Ratio {
 }
 
 impl Results {
+    pub(crate) fn in_rounds_of(round: Duration) -> Self {
+        Self {
+            round,
+            series: Vec::new(),
+            ratios: Vec::new(),
+        }
+    }
     /// Adds rows that have no baseline.
     pub(crate) fn add(&mut self, series: Vec<Series>) {
         self.series.extend(series);
@@ -67,7 +74,7 @@ impl Results {
         let loads = [("", sides.ours), ("-baseline", sides.baseline)].into_iter();
         let loads = loads.chain(sides.large.map(|large| ("-large", large)));
         let loads = loads.map(|(side, load)| (format!("{name}{side}"), load.without_failures()));
-        let series = rounds::interleave(loads.collect(), time)?;
+        let series = rounds::interleave_in(self.round, loads.collect(), time)?;
         self.ratios.push(Ratio {
             pool: sides.pool,
             ..Ratio::of(&series[0], &series[1], aims)
