@@ -1,11 +1,11 @@
 //! Gathers the rows of many grains into few calls of the store.
 //!
-//! Nothing waits in order to fill a batch. A batch is whatever has queued up by the time that the
-//! store can take another, so a lone row leaves at once. Large rows go in batches of their own,
+//! A batch is whatever has queued up by the time that the store can take another, so a lone row leaves at once. Large rows go in batches of their own,
 //! one at a time, so that small ones pass them on a slow link.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::future::join_all;
 use orleans_core::queue::{Contentions, Mutex};
@@ -13,6 +13,7 @@ use orleans_core::store::limits::BATCH_ROWS;
 use orleans_core::{Error, ErrorKind, Outcome, Result};
 use tokio::sync::{Notify, Semaphore, SemaphorePermit, oneshot};
 use tokio::task::coop;
+use tokio::time::{Instant, sleep};
 
 use crate::engine::shutting_down;
 
@@ -30,6 +31,11 @@ pub(crate) trait Destination<Row, Answer> {
 
     /// Gives one result for each row, or one error for them all.
     fn send(&self, rows: &[Row]) -> impl Future<Output = Result<Vec<Result<Answer>>>> + Send;
+
+    /// How long the next batch waits, after one of so many rows that took so long.
+    fn rest_after(&self, _rows: usize, _took: Duration) -> Duration {
+        Duration::ZERO
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -139,12 +145,17 @@ impl<Row, Answer> Batcher<Row, Answer> {
             if rows.is_empty() {
                 continue;
             }
+            let began = Instant::now();
             let results = to.send(rows).await;
+            let rest = to.rest_after(rows.len(), began.elapsed());
             let results =
                 results.unwrap_or_else(|error| rows.iter().map(|_| Err(error.clone())).collect());
             rows.clear();
             for (reply, result) in replies.drain(..).zip(results) {
                 let _ = reply.send(result);
+            }
+            if !rest.is_zero() {
+                sleep(rest).await;
             }
             // A store in memory never makes us wait.
             coop::consume_budget().await;
@@ -202,12 +213,8 @@ impl<Row, Answer> Drop for CloseOnDrop<'_, Row, Answer> {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::Arc;
-    use std::time::Duration;
-
     use futures::FutureExt;
     use tokio::task::JoinHandle;
-    use tokio::time::{Instant, sleep};
 
     use super::*;
 

@@ -15,15 +15,16 @@ pub(crate) mod requests;
 mod stored;
 mod writer;
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use orleans_core::Result;
-use orleans_core::queue::{Contentions, Mutex};
+use orleans_core::queue::Contentions;
 use orleans_core::store::{NewPost, PostCounts, PostQuery, PostRecord, PostUpdate};
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::{Instant, sleep};
 
 use self::inboxes::Inboxes;
 pub(super) use self::inboxes::{announce, wake};
@@ -42,6 +43,9 @@ use crate::state::{Batcher, Destination};
 const COUNTS_KEPT: Duration = Duration::from_secs(10);
 /// No further pages are read while a silo holds this many bytes of them.
 const MOST_HELD_BYTES: usize = 64 << 20;
+/// After a batch of so many reads, the next waits for as long as that took, up to [`GATHERING`].
+const SMALL_BATCH: Range<usize> = 2..64;
+const GATHERING: Duration = Duration::from_millis(1);
 const SLOW_READ: Duration = Duration::from_millis(20);
 const LONGEST_REST: Duration = Duration::from_secs(3);
 
@@ -101,7 +105,7 @@ pub(super) fn takes_posts(of: &GrainType) -> bool {
 /// Stores and delivers posts, until it is dropped.
 pub(crate) async fn serve(node: Arc<Node>) {
     let (posts, to) = (Posts::of(&node), ToStore(&node));
-    let paced = Paced(ToStore(&node), Mutex::new(None, &node.contentions));
+    let paced = Paced(ToStore(&node));
     let batchers = async {
         // One batch of writes at a time keeps a sender's posts in order.
         let writes = posts.writes.serve(1, &to);
@@ -158,10 +162,18 @@ impl Destination<PostQuery, Vec<PostRecord>> for ToStore<'_> {
         }
         Ok(cluster_of(self.0).store().await?.read_posts(queries).await)
     }
+
+    /// Most of a small batch's cost is fixed. So while reads come in company, the next few gather.
+    fn rest_after(&self, queries: usize, took: Duration) -> Duration {
+        match SMALL_BATCH.contains(&queries) {
+            true => took.min(GATHERING),
+            false => Duration::ZERO,
+        }
+    }
 }
 
-/// Rests after a slow batch of reads, until the time that it holds, so that others get the store.
-struct Paced<'a>(ToStore<'a>, Mutex<Option<Instant>>);
+/// Rests after a slow batch of reads, so that others get the store.
+struct Paced<'a>(ToStore<'a>);
 
 impl Destination<PostQuery, Vec<PostRecord>> for Paced<'_> {
     fn weigh(&self, query: &PostQuery) -> usize {
@@ -169,14 +181,14 @@ impl Destination<PostQuery, Vec<PostRecord>> for Paced<'_> {
     }
 
     async fn send(&self, queries: &[PostQuery]) -> Result<Vec<Result<Vec<PostRecord>>>> {
-        if let Some(time) = { self.1.lock().take() } {
-            sleep_until(time).await;
+        self.0.send(queries).await
+    }
+
+    fn rest_after(&self, _: usize, took: Duration) -> Duration {
+        match took > SLOW_READ {
+            true => LONGEST_REST.min(9 * took),
+            false => Duration::ZERO,
         }
-        let began = Instant::now();
-        let pages = self.0.send(queries).await;
-        let rest = Some(began.elapsed()).filter(|took| *took > SLOW_READ);
-        *self.1.lock() = rest.map(|took| Instant::now() + LONGEST_REST.min(9 * took));
-        pages
     }
 }
 
