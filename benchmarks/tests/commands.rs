@@ -369,7 +369,7 @@ fn transactions_store_what_they_answered_on_both_sides_and_both_sides_are_delaye
     let sizes = "--accounts 20 --entries 500 --concurrency 2 --workers 2";
     let line = format!("transactions {sizes} --seconds 0.03 --delay-ms 5");
     let report = report(&line, 0);
-    assert!(matches!(rows(&report).len(), 13 | 26));
+    assert!(matches!(rows(&report).len(), 16 | 32));
     for row in rows(&report) {
         assert!(number(row, "calls") > 0.0 && row["failures"] == 0, "{row}");
         // SmallBank's reads and refusals commit nothing. Every other caller waits for a delay.

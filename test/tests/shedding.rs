@@ -115,9 +115,7 @@ async fn many_small_grains_do_not_shield_a_few_large_ones() {
             touch(key).await;
             // Grains that come in one burst count as equally old.
             tokio::time::sleep(Duration::from_millis(60)).await;
-            while resident() > LIMIT / 100 * 95 {
-                tokio::time::sleep(Duration::from_millis(1)).await;
-            }
+            orleans_tests::until(async || resident() <= LIMIT / 100 * 95).await;
         }
     };
     let filled = tokio::time::timeout(Duration::from_secs(40), filled).await;

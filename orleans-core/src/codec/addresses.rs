@@ -9,7 +9,6 @@ use std::fmt;
 use std::net::{IpAddr, SocketAddr};
 
 use cbor4ii::core::major;
-
 use twox_hash::XxHash3_64;
 
 use super::de::{Options, Reading};

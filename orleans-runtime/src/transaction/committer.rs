@@ -104,9 +104,10 @@ async fn send(node: &Arc<Node>, mut groups: Vec<Group>, is_full: bool) {
     let commits = groups.iter_mut().map(Group::commit).collect();
     let began = Instant::now();
     let fates = commit(node, commits, &mut notices).await;
+    // A full batch has no room for more callers, and after a failure others are waiting to be undone.
+    let may_gather = !is_full && fates.iter().all(|it| matches!(it, Fate::Committed));
     let landed = land(transactions, groups, fates);
-    // A full batch has no room for more callers.
-    let callers = if is_full { 0 } else { landed.len() };
+    let callers = if may_gather { landed.len() } else { 0 };
     (transactions.queue.lock().gathering).expect(callers, began.elapsed());
     conclude(node, landed, notices);
 }

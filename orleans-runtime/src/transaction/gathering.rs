@@ -9,6 +9,8 @@ use tokio::time::Instant;
 
 /// A quicker commit gains more from overlapping with the callers' turns than from their company.
 const SLOW_COMMIT: Duration = Duration::from_millis(2);
+/// They are waited for a third of the commit's time, and for no longer than this after a stall.
+const LONGEST_WAIT: Duration = Duration::from_millis(5);
 /// Callers are waited for once they have come back in time after this many commits in a row.
 const HABIT: u8 = 3;
 
@@ -28,7 +30,7 @@ impl Gathering {
             self.streak = 0;
         }
         if callers > 0 && took >= SLOW_COMMIT {
-            self.missing = Some((callers, Instant::now() + took / 3));
+            self.missing = Some((callers, Instant::now() + LONGEST_WAIT.min(took / 3)));
         }
     }
 
@@ -87,16 +89,18 @@ mod tests {
     }
 
     #[tokio::test(start_paused = true)]
-    async fn callers_that_stay_away_hold_up_one_batch_for_a_third_of_a_commit() {
-        let mut gathering = Gathering::default();
-        for _ in 0..HABIT {
-            is_waited_for(&mut gathering, COMMIT, Duration::ZERO).await;
+    async fn callers_that_stay_away_hold_up_one_batch_briefly() {
+        for (took, wait) in [(COMMIT, COMMIT / 3), (1000 * COMMIT, LONGEST_WAIT)] {
+            let mut gathering = Gathering::default();
+            for _ in 0..HABIT {
+                is_waited_for(&mut gathering, COMMIT, Duration::ZERO).await;
+            }
+            gathering.expect(2, took);
+            assert_eq!(gathering.waits_until(), Some(Instant::now() + wait));
+            advance(wait).await;
+            assert_eq!(gathering.waits_until(), None);
+            gathering.expect(2, COMMIT);
+            assert_eq!(gathering.waits_until(), None);
         }
-        gathering.expect(2, COMMIT);
-        assert_eq!(gathering.waits_until(), Some(Instant::now() + COMMIT / 3));
-        advance(COMMIT / 3).await;
-        assert_eq!(gathering.waits_until(), None);
-        gathering.expect(2, COMMIT);
-        assert_eq!(gathering.waits_until(), None);
     }
 }

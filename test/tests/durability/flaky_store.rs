@@ -13,6 +13,8 @@ pub enum Trouble {
     Fails(ErrorKind),
     /// It fails, and may have been applied.
     Uncertain,
+    /// It works, after this long.
+    Takes(Duration),
     /// It works, after a minute.
     Stalls,
     /// It holds its thread until the store is healed, or fails after a minute.
@@ -84,10 +86,8 @@ impl FlakyStore {
                 let error = Error::new(ErrorKind::Storage, Outcome::Unknown, "the line went dead");
                 Box::pin(async { failed(error) })
             }
-            Trouble::Stalls => Box::pin(async {
-                tokio::time::sleep(Duration::from_secs(60)).await;
-                sound.await
-            }),
+            Trouble::Takes(time) => after(time, sound),
+            Trouble::Stalls => after(Duration::from_secs(60), sound),
             Trouble::Blocks => {
                 for _ in 0..6000 {
                     if self.troubles.lock().unwrap().is_empty() {
@@ -122,6 +122,13 @@ impl Drop for PanicOnDrop {
 }
 
 type Answer<'a, T> = std::pin::Pin<Box<dyn Future<Output = T> + Send + 'a>>;
+
+fn after<'a, T: 'a>(time: Duration, answer: Answer<'a, T>) -> Answer<'a, T> {
+    Box::pin(async move {
+        tokio::time::sleep(time).await;
+        answer.await
+    })
+}
 
 fn each<R, T>(rows: &[R]) -> impl FnOnce(Error) -> Vec<Result<T>> + Send + use<R, T> {
     let count = rows.len();

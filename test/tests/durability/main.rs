@@ -18,6 +18,7 @@ mod reminder_fairness;
 mod reminder_handoffs;
 mod reminders;
 mod reminders_in_activate;
+mod slow_commits;
 mod slow_link;
 mod state;
 mod store_panics;

@@ -1,9 +1,10 @@
 //! What `/metrics` says of posts and topics.
 
 use orleans::prelude::*;
+use orleans_tests::until;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 
 use crate::mailbox::{Fault, Faults, MailboxRef, NEWS};
 use crate::{HOUR, ms, silo};
@@ -34,9 +35,7 @@ async fn backlog_age_lag_and_dead_letters_are_shown() {
         news.publish(number).await.unwrap();
     }
     // Counts are kept for a while, so the first page is asked for once the failing batch is old.
-    while faults.tries(2).count == 0 {
-        sleep(ms(10)).await;
-    }
+    until(async || faults.tries(2).count > 0).await;
     sleep(ms(1100)).await;
     let lines = [
         "orleans_posts_waiting{interface=\"mailbox\"} 1\n",
@@ -45,15 +44,9 @@ async fn backlog_age_lag_and_dead_letters_are_shown() {
         "orleans_topic_lag_events{topic=\"news\"} 5\n",
         "orleans_oldest_post_seconds{interface=\"$topic.own\"} 0\n",
     ];
-    let shown = timeout(ms(60_000), async {
-        loop {
-            match page(&silo).await {
-                page if lines.iter().all(|it| page.contains(it)) => return page,
-                _ => sleep(ms(100)).await,
-            }
-        }
-    });
-    let page = shown.await.unwrap();
+    let shows_all = |page: &str| lines.iter().all(|it| page.contains(it));
+    until(async || shows_all(&page(&silo).await)).await;
+    let page = page(&silo).await;
     for zero in [
         "oldest_post_seconds{interface=\"mailbox\"} 0\n",
         "posts_delivered_total 0\n",

@@ -43,9 +43,10 @@ use crate::state::{Batcher, Destination};
 const COUNTS_KEPT: Duration = Duration::from_secs(10);
 /// No further pages are read while a silo holds this many bytes of them.
 const MOST_HELD_BYTES: usize = 64 << 20;
-/// After a batch of so many reads, the next waits for as long as that took, up to [`GATHERING`].
+/// After a batch of so many reads the next waits for the timer's next tick, a millisecond apart,
+/// unless the store was quicker than [`QUICK_READ`].
 const SMALL_BATCH: Range<usize> = 2..64;
-const GATHERING: Duration = Duration::from_millis(1);
+const QUICK_READ: Duration = Duration::from_micros(100);
 const SLOW_READ: Duration = Duration::from_millis(20);
 const LONGEST_REST: Duration = Duration::from_secs(3);
 
@@ -165,8 +166,8 @@ impl Destination<PostQuery, Vec<PostRecord>> for ToStore<'_> {
 
     /// Most of a small batch's cost is fixed. So while reads come in company, the next few gather.
     fn rest_after(&self, queries: usize, took: Duration) -> Duration {
-        match SMALL_BATCH.contains(&queries) {
-            true => took.min(GATHERING),
+        match SMALL_BATCH.contains(&queries) && took >= QUICK_READ {
+            true => QUICK_READ,
             false => Duration::ZERO,
         }
     }
