@@ -39,15 +39,15 @@ pub(super) fn take(target: Arc<GrainEntry>, mut call: Unsent) -> TurnFuture<'sta
     }
     // The filters' time counts against the deadline.
     let limit = target.timeouts().fix(&mut call.deadline);
-    let info = CallInfo {
-        direction: Direction::Outgoing,
-        entry: target,
-        method: call.method,
-        one_way: call.one_way,
-        peer: None,
-    };
     TurnFuture::new(async move {
-        let (target, method, headers) = (&info.entry, info.method, call.headers.take());
+        let (target, method, headers) = (&target, call.method, call.headers.take());
+        let info = CallInfo {
+            direction: Direction::Outgoing,
+            entry: target,
+            method,
+            one_way: call.one_way,
+            peer: None,
+        };
         let sending = Sending::new(target, call);
         let reply = filter::apply(&info, &mut ChainState::new(headers, sending), |_| limit).await;
         named(target, method, reply)

@@ -105,15 +105,15 @@ pub(super) fn take(target: Arc<GrainEntry>, mut call: Unsent) -> TurnFuture<'sta
     let limit = target.timeouts().fix(&mut call.deadline);
     let prepared = call.take_request().arguments.open::<Prepared>();
     let mut prepared = prepared.expect("only `prepare` wraps a call");
-    let info = CallInfo {
-        direction: Direction::Outgoing,
-        entry: target,
-        method: prepared.method,
-        one_way: call.one_way,
-        peer: None,
-    };
     TurnFuture::new(async move {
-        let (target, method, mut link) = (&info.entry, info.method, prepared.link.take());
+        let (target, method, mut link) = (&target, prepared.method, prepared.link.take());
+        let info = CallInfo {
+            direction: Direction::Outgoing,
+            entry: target,
+            method,
+            one_way: call.one_way,
+            peer: None,
+        };
         let abort = link.as_ref().map(|it| it.turn.joins().abort.clone());
         let reply = match wrap(target, &mut call, prepared, link.as_ref()) {
             Err(error) => Reply::Error(error),

@@ -155,18 +155,19 @@ fn answer(node: &Arc<Node>, envelope: Envelope) {
     let Some(mut envelope) = envelope.start(&node.timeouts) else {
         return;
     };
-    let info = CallInfo {
-        direction: Direction::Incoming,
-        entry: node.entry(&INTERFACE, b""),
-        method,
-        one_way,
-        peer: envelope.0.peer.as_ref().map(|it| it.peer().clone()),
-    };
+    let peer = envelope.0.peer.as_ref().map(|it| it.peer().clone());
     let (node, headers, call) = (node.clone(), envelope.headers().clone(), envelope.handle());
     let caller = envelope.0.caller();
     let arguments = envelope.take_request().map(|it| it.arguments);
     let arguments = arguments.expect("it is a request");
     tokio::spawn(async move {
+        let info = CallInfo {
+            direction: Direction::Incoming,
+            entry: &node.entry(&INTERFACE, b""),
+            method,
+            one_way,
+            peer,
+        };
         let (peer, filter) = (info.peer.as_ref(), |headers, step| {
             filtered(&info, &caller, headers, step)
         });
@@ -198,13 +199,13 @@ fn answer(node: &Arc<Node>, envelope: Envelope) {
 }
 
 async fn filtered(
-    info: &CallInfo,
+    info: &CallInfo<'_>,
     caller: &Caller,
     headers: Headers,
     step: BoxFuture<'_, Reply>,
 ) -> Reply {
     let checked = CheckedCall {
-        entry: &info.entry,
+        entry: info.entry,
         method: info.method,
         one_way: info.one_way,
         headers: &headers,

@@ -24,9 +24,9 @@ const GRACE: Duration = Duration::from_millis(100);
 const NO_WAKER: usize = usize::MAX;
 
 /// What doesn't change as a call passes the filters.
-pub(crate) struct CallInfo {
+pub(crate) struct CallInfo<'a> {
     pub(crate) direction: Direction,
-    pub(crate) entry: Arc<GrainEntry>,
+    pub(crate) entry: &'a Arc<GrainEntry>,
     pub(crate) method: &'static Method,
     pub(crate) one_way: bool,
     pub(crate) peer: Option<Arc<Peer>>,
@@ -292,7 +292,7 @@ pub(super) async fn retry(
 /// called, and a timer is set, only when nothing else would end the wait.
 #[inline(always)]
 pub(crate) async fn apply(
-    info: &CallInfo,
+    info: &CallInfo<'_>,
     state: &mut ChainState<impl Next>,
     limit: impl Fn(Progress) -> Option<Instant>,
 ) -> Reply {
@@ -359,7 +359,7 @@ impl Timer {
 /// The call's reply, or else the filters' error with the outcome that is true of the call.
 #[inline(never)]
 fn conclude(
-    info: &CallInfo,
+    info: &CallInfo<'_>,
     result: Result<()>,
     reply: Option<Reply>,
     progress: Progress,

@@ -82,7 +82,7 @@ pub trait Filter: Send + Sync + 'static {
 
 /// A call that a [`Filter`] has stopped.
 pub struct FilteredCall<'a> {
-    info: &'a CallInfo,
+    info: &'a CallInfo<'a>,
     shared: &'a SharedProgress,
     state: &'a mut ChainState<dyn Next + 'a>,
 }
@@ -120,18 +120,18 @@ impl<'a> FilteredCall<'a> {
 
     /// As [`CheckedCall::argument`].
     pub fn argument<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
-        self.state.next.arguments().one(&self.info.entry, name)
+        self.state.next.arguments().one(self.info.entry, name)
     }
 
     /// As [`CheckedCall::arguments`].
     pub fn arguments<T: DeserializeOwned>(&self) -> Result<T> {
-        self.state.next.arguments().all(&self.info.entry)
+        self.state.next.arguments().all(self.info.entry)
     }
 
     /// Who made it.
     pub fn caller(&self) -> Caller {
         let known = self.state.next.caller();
-        known.unwrap_or_else(|| caller_here(&self.info.entry, &self.state.headers))
+        known.unwrap_or_else(|| caller_here(self.info.entry, &self.state.headers))
     }
 
     /// Whether it was made with [`send`](crate::Call::send). If an incoming filter refuses such a

@@ -1,16 +1,18 @@
 //! What may go around a call's method: its span, and inside that its incoming filters.
 
+use std::mem::ManuallyDrop;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use tokio::time::Instant;
 
+use super::lent_entry::{Lending, LentEntry};
 use super::trace::Side;
 use super::turn_span;
 use crate::engine::filter::{self, Arguments, CallInfo, ChainState, Direction, Next, Progress};
 use crate::engine::{Access, GrainEntry, Launch, Launcher, Node, TurnFuture, with_running};
-use crate::message::{AnyValue, Caller, Headers, Method, Reply, Wrapped};
+use crate::message::{AnyValue, Caller, Headers, Method, Peer, Reply, Wrapped};
 
 #[inline(always)]
 pub(in crate::engine) fn may_be_wanted(node: &Node, wants_span: impl FnOnce() -> bool) -> bool {
@@ -22,7 +24,7 @@ pub(in crate::engine) fn may_be_wanted(node: &Node, wants_span: impl FnOnce() ->
 }
 
 /// As `Launcher::call`. Call it in the turn's first poll.
-#[inline(never)]
+#[inline(always)]
 pub(in crate::engine) fn launch<'a>(
     entry: &Arc<GrainEntry>,
     instance: Access<'a>,
@@ -30,10 +32,37 @@ pub(in crate::engine) fn launch<'a>(
     arguments: AnyValue,
     launch: &mut Launch<'a, '_>,
 ) -> Option<AnyValue> {
+    // An `Access` is passed in memory, and copying it from there stalls the processor.
+    match instance {
+        Access::Exclusive(it) => launch_on(
+            entry,
+            move || Access::Exclusive(it),
+            method,
+            arguments,
+            launch,
+        ),
+        other => launch_on(entry, move || other, method, arguments, launch),
+    }
+}
+
+#[inline(never)]
+fn launch_on<'a>(
+    entry: &Arc<GrainEntry>,
+    instance: impl FnOnce() -> Access<'a>,
+    method: &'static Method,
+    arguments: AnyValue,
+    launch: &mut Launch<'a, '_>,
+) -> Option<AnyValue> {
+    let arguments = ManuallyDrop::new(arguments);
     let (_, grain_type) = entry.home().expect("only a hosted grain has turns");
-    let launcher = grain_type.vtable.methods;
+    let launcher = &grain_type.vtable.methods;
     if entry.interface().keeps_private(method) {
-        return launcher.call(instance, method, arguments, launch);
+        return launcher.call(
+            instance(),
+            method,
+            ManuallyDrop::into_inner(arguments),
+            launch,
+        );
     }
     with_running(|running| {
         let running = running.expect("a method is launched in its turn");
@@ -47,28 +76,36 @@ pub(in crate::engine) fn launch<'a>(
         };
         let _in_span = turn_span::enter_new_span(running, entry, method.name, side);
         if !entry.node().filters.any_for(Direction::Incoming) {
-            return launcher.call(instance, method, arguments, launch);
+            return launcher.call(
+                instance(),
+                method,
+                ManuallyDrop::into_inner(arguments),
+                launch,
+            );
         }
+        let (one_way, peer, headers) = (
+            message.is_unattended(),
+            message.sender().cloned(),
+            running.headers(),
+        );
+        let held = ManuallyDrop::new((peer, headers));
         // All of it is made in the future's own memory, since moving it there stalls the processor.
         launch.start(
             #[inline(always)]
             || {
-                let info = CallInfo {
-                    direction: Direction::Incoming,
-                    entry: entry.clone(),
-                    method,
-                    one_way: message.is_unattended(),
-                    peer: message.sender().cloned(),
-                };
-                let headers = running.headers();
+                let (peer, headers) = ManuallyDrop::into_inner(held);
                 let step = FilteredMethod {
-                    launcher,
+                    launcher: *launcher,
                     method,
-                    unlaunched: Some((instance, arguments)),
+                    unlaunched: Some((instance(), ManuallyDrop::into_inner(arguments))),
                     future: None,
                     is_under_way: false,
                 };
-                filtered(info, ChainState::new(headers, step))
+                Lending::new(
+                    entry,
+                    #[inline(always)]
+                    |entry| filtered(entry, one_way, peer, ChainState::new(headers, step)),
+                )
             },
         )
     })
@@ -140,12 +177,23 @@ impl Next for FilteredMethod<'_> {
     reason = "an `async fn` would hold its arguments twice"
 )]
 fn filtered(
-    info: CallInfo,
+    entry: LentEntry,
+    one_way: bool,
+    peer: Option<Arc<Peer>>,
     mut state: ChainState<FilteredMethod<'_>>,
 ) -> impl Future<Output = Reply> {
     async move {
+        #[allow(unsafe_code)]
+        let info = &CallInfo {
+            direction: Direction::Incoming,
+            // SAFETY: this is the future that it was lent to, and `info` goes when that ends.
+            entry: unsafe { entry.get() },
+            method: state.next.method,
+            one_way,
+            peer,
+        };
         // A filter that hung would otherwise keep the grain from every later call.
-        let from_now = || Instant::now().checked_add(info.entry.home()?.0.config.call_timeout);
+        let from_now = move || Instant::now().checked_add(info.entry.home()?.0.config.call_timeout);
         let limit = move |progress| match progress {
             Progress::Held => with_running(|running| running?.deadline()).or_else(from_now),
             Progress::Proceeding => None,
@@ -155,7 +203,7 @@ fn filtered(
         if info.method.is_transactional() {
             state.next.launch();
         }
-        let reply = filter::apply(&info, &mut state, limit).await;
+        let reply = filter::apply(info, &mut state, limit).await;
         if state.next.is_under_way {
             state.next.launch().await;
         }

@@ -1,6 +1,7 @@
 //! What operators can see of a silo: counters for each method, spans, and warnings of slow turns.
 
 pub(super) mod interceptors;
+mod lent_entry;
 mod mailbox_times;
 mod methods;
 mod slow_turns;

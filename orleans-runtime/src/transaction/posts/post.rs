@@ -124,10 +124,10 @@ async fn traced(mut call: Unposted, delay: Duration) -> Result<()> {
 }
 
 async fn post(mut call: Unposted, delay: Duration) -> Result<()> {
-    let mut link = call.link.take();
+    let (target, mut link) = (call.target.clone(), call.link.take());
     let info = CallInfo {
         direction: Direction::Outgoing,
-        entry: call.target.clone(),
+        entry: &target,
         method: call.method,
         one_way: true,
         peer: None,
