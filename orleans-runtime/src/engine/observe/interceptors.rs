@@ -1,4 +1,5 @@
 //! What may go around a call's method: its span, and inside that its incoming filters.
+#![allow(unsafe_code, reason = "the entry is lent to the filters")]
 
 use std::mem::ManuallyDrop;
 use std::pin::Pin;
@@ -53,6 +54,7 @@ fn launch_on<'a>(
     arguments: AnyValue,
     launch: &mut Launch<'a, '_>,
 ) -> Option<AnyValue> {
+    // As in `start_call`, this keeps them in registers. Only a tracing subscriber's panic leaks them.
     let arguments = ManuallyDrop::new(arguments);
     let (_, grain_type) = entry.home().expect("only a hosted grain has turns");
     let launcher = &grain_type.vtable.methods;
@@ -101,11 +103,15 @@ fn launch_on<'a>(
                     future: None,
                     is_under_way: false,
                 };
-                Lending::new(
-                    entry,
-                    #[inline(always)]
-                    |entry| filtered(entry, one_way, peer, ChainState::new(headers, step)),
-                )
+                let state = ChainState::new(headers, step);
+                // SAFETY: `filtered` gives an `async` block.
+                unsafe {
+                    Lending::new(
+                        entry,
+                        #[inline(always)]
+                        |entry| filtered(entry, one_way, peer, state),
+                    )
+                }
             },
         )
     })
@@ -183,7 +189,6 @@ fn filtered(
     mut state: ChainState<FilteredMethod<'_>>,
 ) -> impl Future<Output = Reply> {
     async move {
-        #[allow(unsafe_code)]
         let info = &CallInfo {
             direction: Direction::Incoming,
             // SAFETY: this is the future that it was lent to, and `info` goes when that ends.

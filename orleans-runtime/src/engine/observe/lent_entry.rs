@@ -36,9 +36,12 @@ pin_project! {
 }
 
 impl<F> Lending<F> {
-    /// The future must be an `async` block, which holds nothing once it has returned or panicked.
+    /// # Safety
+    ///
+    /// The future must hold nothing of the entry once it has returned or panicked, as an `async`
+    /// block doesn't.
     #[inline(always)]
-    pub(super) fn new(entry: &Arc<GrainEntry>, make: impl FnOnce(LentEntry) -> F) -> Self {
+    pub(super) unsafe fn new(entry: &Arc<GrainEntry>, make: impl FnOnce(LentEntry) -> F) -> Self {
         // SAFETY: the copy is never dropped, and is used only while `poll` keeps the entry alive.
         let lent = LentEntry(ManuallyDrop::new(unsafe { ptr::read(entry) }));
         Self {
