@@ -16,14 +16,14 @@ mod upkeep;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
 
 use async_trait::async_trait;
 use orleans_core::queue::Contentions;
 use orleans_core::store::{
-    ClusterView, Commit, Cursor, DueQuery, Inbox, IncarnationId, Item, ItemQuery, Member,
-    PartialLoad, PostCounts, PostQuery, PostRecord, PostUpdate, RecordKey, Released,
+    ClusterView, Commit, Cursor, DueQuery, Inbox, IncarnationId, Item, ItemQuery, LateCommits,
+    Member, PartialLoad, PostCounts, PostQuery, PostRecord, PostUpdate, RecordKey, Released,
     ReminderRecord, ReminderWrite, Renewal, ShardEpoch, ShardRecord, StateRecord, StateReload,
     StateWrite, Store, Upkeep, Verdict, from_unix_millis, inbox_starts, limits, unix_millis,
 };
@@ -367,19 +367,37 @@ impl Store for SqliteStore {
         if commits.is_empty() {
             return Vec::new();
         }
-        let batch = commits.to_vec();
+        self.commit_with_late(commits.into(), Box::new(Arc::default))
+            .await
+    }
+
+    async fn commit_with_late(
+        &self,
+        commits: Arc<[Commit]>,
+        late: LateCommits,
+    ) -> Vec<Result<Verdict<()>>> {
+        let taken = Arc::new(OnceLock::new());
+        let (first, rest) = (commits.clone(), taken.clone());
         // Unlike a write, a commit can fail halfway, so any failure of SQLite undoes the batch.
         let committed = self.write(move |tables| {
             let mut committer = Committer::new(tables)?;
-            let result_of = |commit: &Commit| match commit.check() {
+            let mut result_of = |commit: &Commit| match commit.check() {
                 Ok(()) => committer.commit(commit).map(Ok),
                 Err(refusal) => Ok(Err(refusal)),
             };
-            batch.iter().map(result_of).collect()
+            let mut results = first
+                .iter()
+                .map(&mut result_of)
+                .collect::<rusqlite::Result<Vec<_>>>()?;
+            for commit in rest.get_or_init(late).iter() {
+                results.push(result_of(commit)?);
+            }
+            Ok(results)
         });
-        committed
-            .await
-            .unwrap_or_else(|error| fail_rows(commits, Commit::check, &error))
+        committed.await.unwrap_or_else(|error| {
+            let batches = [&commits].into_iter().chain(taken.get());
+            (batches.flat_map(|it| fail_rows(it, Commit::check, &error))).collect()
+        })
     }
 
     async fn read_items(&self, queries: &[ItemQuery]) -> Vec<Result<Vec<Item>>> {

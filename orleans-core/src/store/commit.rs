@@ -18,6 +18,10 @@ pub struct Commit {
     pub taken: Vec<TakenPost>,
 }
 
+/// Gives the commits that have become ready since their batch was sent. It is quick, and they keep
+/// the batch within its limits.
+pub type LateCommits = Box<dyn FnOnce() -> Arc<[Commit]> + Send>;
+
 impl Commit {
     /// A commit of `parts`, which may be none, with no posts yet.
     pub fn new(parts: Vec<Part>) -> Self {

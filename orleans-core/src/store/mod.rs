@@ -42,6 +42,8 @@ use std::time::SystemTime;
 
 pub use async_trait::async_trait;
 
+#[doc(hidden)]
+pub use self::commit::LateCommits;
 pub use self::commit::{Commit, Part, StateChange};
 #[doc(hidden)]
 pub use self::failure::is_transient;
@@ -229,6 +231,18 @@ pub trait Store: Debug + Send + Sync + 'static {
     /// of its states settles it: it has then been applied, or never can be.
     async fn commit(&self, commits: &[Commit]) -> Vec<Result<Verdict<()>>> {
         commits.iter().map(|_| Err(commit::unsupported())).collect()
+    }
+
+    /// As [`commit`](Store::commit), for a store whose writers take turns. It may call `late` when
+    /// its turn comes. What that gives is then the end of the batch, and gets results too.
+    #[doc(hidden)]
+    async fn commit_with_late(
+        &self,
+        commits: Arc<[Commit]>,
+        late: LateCommits,
+    ) -> Vec<Result<Verdict<()>>> {
+        drop(late);
+        self.commit(&commits).await
     }
 
     /// Reads a page of items for each query, in the byte order of their keys.

@@ -7,8 +7,8 @@ use std::time::{Duration, SystemTime};
 
 use orleans_core::Result;
 use orleans_core::store::{
-    ClusterView, Commit, Cursor, DueQuery, Inbox, IncarnationId, Item, ItemQuery, Member,
-    PartialLoad, PostCounts, PostQuery, PostRecord, PostUpdate, RecordKey, Released,
+    ClusterView, Commit, Cursor, DueQuery, Inbox, IncarnationId, Item, ItemQuery, LateCommits,
+    Member, PartialLoad, PostCounts, PostQuery, PostRecord, PostUpdate, RecordKey, Released,
     ReminderRecord, ReminderWrite, Renewal, ShardEpoch, ShardRecord, StateRecord, StateReload,
     StateWrite, Store, Upkeep, Verdict, async_trait,
 };
@@ -112,6 +112,14 @@ macro_rules! operations {
             ) -> Vec<Result<PartialLoad>> {
                 let load = self.inner.load_states_within(keys, bytes);
                 self.times.load_states.of(load).await
+            }
+
+            async fn commit_with_late(
+                &self,
+                commits: Arc<[Commit]>,
+                late: LateCommits,
+            ) -> Vec<Result<Verdict<()>>> {
+                self.times.commit.of(self.inner.commit_with_late(commits, late)).await
             }
         }
     };

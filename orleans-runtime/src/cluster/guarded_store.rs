@@ -9,9 +9,9 @@ use std::time::SystemTime;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use orleans_core::store::{
-    Commit, DueQuery, Inbox, Item, ItemQuery, PartialLoad, PostCounts, PostQuery, PostRecord,
-    PostUpdate, RecordKey, Released, ReminderRecord, ReminderWrite, StateRecord, StateReload,
-    StateWrite, Store, Verdict, lasting_failure,
+    Commit, DueQuery, Inbox, Item, ItemQuery, LateCommits, PartialLoad, PostCounts, PostQuery,
+    PostRecord, PostUpdate, RecordKey, Released, ReminderRecord, ReminderWrite, StateRecord,
+    StateReload, StateWrite, Store, Verdict, lasting_failure,
 };
 use orleans_core::{Error, ErrorKind, Outcome, Result};
 
@@ -99,6 +99,19 @@ impl GuardedStore {
         guard_batch(commits, Outcome::Unknown, || self.inner().commit(commits)).await
     }
 
+    /// Once the store has answered, `close` must make `late` give nothing, and say how many commits
+    /// it has given.
+    pub(crate) async fn commit_with_late(
+        &self,
+        commits: &Arc<[Commit]>,
+        late: LateCommits,
+        close: impl FnOnce() -> usize,
+    ) -> Vec<Result<Verdict<()>>> {
+        let commit = || self.inner().commit_with_late(commits.clone(), late);
+        let answer = guard(Outcome::Unknown, commit).await;
+        one_for_each(commits.len() + close(), answer, Outcome::Unknown)
+    }
+
     pub(crate) async fn read_items(&self, queries: &[ItemQuery]) -> Vec<Result<Vec<Item>>> {
         let read = || self.inner().read_items(queries);
         guard_batch(queries, Outcome::NotRun, read).await
@@ -162,15 +175,23 @@ async fn guard_batch<'a, R, T>(
     outcome: Outcome,
     call: impl FnOnce() -> BoxFuture<'a, Vec<Result<T>>>,
 ) -> Vec<Result<T>> {
-    let error = match guard(outcome, call).await {
-        Ok(results) if results.len() == rows.len() => return results,
+    one_for_each(rows.len(), guard(outcome, call).await, outcome)
+}
+
+fn one_for_each<T>(
+    rows: usize,
+    answer: Result<Vec<Result<T>>>,
+    outcome: Outcome,
+) -> Vec<Result<T>> {
+    let error = match answer {
+        Ok(results) if results.len() == rows => return results,
         Ok(results) => {
-            let (given, wanted) = (results.len(), rows.len());
-            faulty(outcome, format_args!("{given} results for {wanted} rows"))
+            let given = results.len();
+            faulty(outcome, format_args!("{given} results for {rows} rows"))
         }
         Err(error) => error,
     };
-    rows.iter().map(|_| Err(error.clone())).collect()
+    (0..rows).map(|_| Err(error.clone())).collect()
 }
 
 #[cold]

@@ -6,15 +6,16 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
-use orleans_core::store::{Commit, Verdict, is_transient};
+use orleans_core::store::{Verdict, is_transient};
 use orleans_core::{Error, Outcome, Result};
 use tokio::task::coop;
 use tokio::time::{Instant, sleep_until};
 
 use super::branches::aborted;
+use super::latecomers::Latecomers;
 use super::ledger::Dropped;
 use super::notices::{Notice, Notices};
-use super::queue::{Batch, Group, Sealed};
+use super::queue::{Batch, Group, Load, Sealed, Shipment};
 use super::{Transactions, cluster_of, posts, silo_of};
 use crate::engine::{Node, shutting_down, trace};
 use crate::message::Reply;
@@ -66,10 +67,15 @@ async fn send_batches(node: &Arc<Node>) {
         };
         if has_room
             && held_until.is_none()
-            && let Some((groups, is_full)) = take_batch(node)
+            && let Some(batch) = take_batch(node)
         {
-            in_flight.push(send(node, groups, is_full));
-            next_at = Instant::now() + if is_full { Duration::ZERO } else { HEAD_START };
+            next_at = Instant::now()
+                + if batch.has_more {
+                    Duration::ZERO
+                } else {
+                    HEAD_START
+                };
+            in_flight.push(send(node, batch));
             continue;
         }
         let awaits_seal = in_flight.is_empty() || (has_room && held_until.is_none());
@@ -84,58 +90,86 @@ async fn send_batches(node: &Arc<Node>) {
     }
 }
 
-/// Gives the commits that can be sent, if there are any, and whether more could be.
-fn take_batch(node: &Arc<Node>) -> Option<(Vec<Group>, bool)> {
+/// Gives the commits that can be sent, if there are any.
+fn take_batch(node: &Arc<Node>) -> Option<Batch> {
     let mut dropped = Dropped::new();
-    let Batch {
-        groups,
-        undone,
-        has_more,
-    } = Transactions::of(node).queue.lock().take_batch(&mut dropped);
+    let mut batch = (Transactions::of(node).queue.lock()).take_batch(Load::default(), &mut dropped);
     drop(dropped);
-    let fate = || Fate::Refused(aborted("a transaction that it built on was undone"));
-    let undone = undone.into_iter().map(|it| (it, fate()));
-    conclude(node, undone.collect(), Notices::default());
-    (!groups.is_empty()).then_some((groups, has_more))
+    conclude_undone(node, &mut batch);
+    (!batch.groups.is_empty()).then_some(batch)
 }
 
-async fn send(node: &Arc<Node>, mut groups: Vec<Group>, is_full: bool) {
+fn conclude_undone(node: &Arc<Node>, batch: &mut Batch) {
+    let fate = || Fate::Refused(aborted("a transaction that it built on was undone"));
+    let undone = batch.undone.drain(..).map(|it| (it, fate()));
+    conclude(node, undone.collect(), Notices::default());
+}
+
+async fn send(node: &Arc<Node>, mut batch: Batch) {
     let (transactions, mut notices) = (Transactions::of(node), Notices::default());
-    let commits = groups.iter_mut().map(Group::commit).collect();
+    let shipment = Shipment::of(&mut batch.groups);
     let began = Instant::now();
-    let fates = commit(node, commits, &mut notices).await;
+    let latecomers = Latecomers::behind(&batch, node);
+    let (answers, late) = commit(node, &shipment, latecomers).await;
+    let mut answers = answers.into_iter();
+    let mut fates = fates_of(node, &shipment, &mut answers, &mut notices);
+    if let Some((mut late, shipment)) = late {
+        conclude_undone(node, &mut late);
+        fates.extend(fates_of(node, &shipment, &mut answers, &mut notices));
+        batch.groups.append(&mut late.groups);
+        batch.has_more = late.has_more;
+    }
     // A full batch has no room for more callers, and after a failure others are waiting to be undone.
-    let may_gather = !is_full && fates.iter().all(|it| matches!(it, Fate::Committed));
-    let landed = land(transactions, groups, fates);
+    let may_gather = !batch.has_more && fates.iter().all(|it| matches!(it, Fate::Committed));
+    let landed = land(transactions, batch.groups, fates);
     let callers = if may_gather { landed.len() } else { 0 };
     (transactions.queue.lock().gathering).expect(callers, began.elapsed());
     conclude(node, landed, notices);
 }
 
-async fn commit(node: &Arc<Node>, commits: Vec<Commit>, notices: &mut Notices) -> Vec<Fate> {
-    // One with no rows has only waited for those that it built on.
-    let has_rows = Vec::from_iter(commits.iter().map(|it| it.rows() > 0));
-    let commits = Vec::from_iter(commits.into_iter().filter(|it| it.rows() > 0));
-    let mut answers = Vec::new();
-    if !commits.is_empty() {
-        silo_of(node).transactions.batches.fetch_add(1, Relaxed);
-        answers = match cluster_of(node).store().await {
-            Ok(store) => store.commit(&commits).await,
-            Err(error) => vec![Err(error.with_outcome(Outcome::NotRun)); commits.len()],
-        };
+/// Gives an answer for each commit of `shipment`, and then for each of the latecomers'.
+async fn commit(
+    node: &Arc<Node>,
+    shipment: &Shipment,
+    latecomers: Latecomers,
+) -> (Vec<Result<Verdict<()>>>, Option<(Batch, Shipment)>) {
+    let commits = &shipment.commits;
+    if commits.is_empty() {
+        return (Vec::new(), None);
     }
-    let mut fates = answers
-        .into_iter()
-        .map(Fate::of)
-        .zip(&commits)
-        .map(|(fate, commit)| {
-            if matches!(fate, Fate::Committed | Fate::InDoubt(_)) {
-                posts::announce(node, &commit.posts, notices);
-            }
-            fate
-        });
-    let fate = |has_rows: bool| has_rows.then(|| fates.next()).flatten();
-    let fates = has_rows.into_iter().map(fate);
+    silo_of(node).transactions.batches.fetch_add(1, Relaxed);
+    let mut late = None;
+    let close = || {
+        late = latecomers.close();
+        late.as_ref().map_or(0, |(_, it)| it.commits.len())
+    };
+    let answers = match cluster_of(node).store().await {
+        Ok(store) => {
+            store
+                .commit_with_late(commits, latecomers.offer(), close)
+                .await
+        }
+        Err(error) => vec![Err(error.with_outcome(Outcome::NotRun)); commits.len()],
+    };
+    (answers, late)
+}
+
+/// Takes the answers to `shipment`, and gives the fate of each of its groups.
+fn fates_of(
+    node: &Arc<Node>,
+    shipment: &Shipment,
+    answers: impl Iterator<Item = Result<Verdict<()>>>,
+    notices: &mut Notices,
+) -> Vec<Fate> {
+    let mut fates = (shipment.commits.iter().zip(answers)).map(|(commit, answer)| {
+        let fate = Fate::of(answer);
+        if matches!(fate, Fate::Committed | Fate::InDoubt(_)) {
+            posts::announce(node, &commit.posts, notices);
+        }
+        fate
+    });
+    let fate = |has_commit: &bool| has_commit.then(|| fates.next()).flatten();
+    let fates = shipment.has_commit.iter().map(fate);
     fates.map(|it| it.unwrap_or(Fate::Committed)).collect()
 }
 

@@ -19,6 +19,7 @@ mod durable;
 mod gathering;
 mod items;
 mod journal;
+mod latecomers;
 mod ledger;
 mod map;
 pub(crate) mod notices;

@@ -82,7 +82,7 @@ pub(super) struct Group {
 }
 
 impl Group {
-    pub(super) fn commit(&mut self) -> Commit {
+    fn commit(&mut self) -> Commit {
         let here = self.ledgers.iter();
         let here = here.filter_map(|(ledger, count)| ledger.part(*count));
         let elsewhere = self.members.iter_mut().flat_map(|it| it.parts.drain(..));
@@ -92,6 +92,25 @@ impl Group {
             commit.taken.extend(member.taken.take());
         }
         commit
+    }
+}
+
+/// What the store is sent for some groups.
+pub(super) struct Shipment {
+    pub(super) commits: Arc<[Commit]>,
+    /// Whether each group has a commit. One with no rows has only waited for those that it built on.
+    pub(super) has_commit: Vec<bool>,
+}
+
+impl Shipment {
+    pub(super) fn of(groups: &mut [Group]) -> Self {
+        let mut commits = Vec::from_iter(groups.iter_mut().map(Group::commit));
+        let has_commit = commits.iter().map(|it| it.rows() > 0).collect();
+        commits.retain(|it| it.rows() > 0);
+        Self {
+            commits: commits.into(),
+            has_commit,
+        }
     }
 }
 
@@ -114,6 +133,14 @@ pub(super) struct Batch {
     pub(super) undone: Vec<Box<Sealed>>,
     /// Whether the batch is full, and more could be sent.
     pub(super) has_more: bool,
+    pub(super) load: Load,
+}
+
+/// What counts against the limits of a batch.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Load {
+    rows: usize,
+    bytes: usize,
 }
 
 /// A grain's place in a batch.
@@ -128,12 +155,12 @@ impl Queue {
         self.sealed.push_back(sealed);
     }
 
-    /// Takes the transactions that can be committed now.
-    pub(super) fn take_batch(&mut self, dropped: &mut Dropped) -> Batch {
+    /// Takes the transactions that can be committed now, and that fit in a batch beside `load`.
+    pub(super) fn take_batch(&mut self, mut load: Load, dropped: &mut Dropped) -> Batch {
         let (mut batch, mut taken, mut waiting) = (Batch::default(), Vec::new(), VecDeque::new());
         let mut placed = HashMap::<u64, Placed>::default();
         let mut blocked = HashMap::<u64, ()>::default();
-        let (mut merges, mut rows, mut bytes) = (Merges::default(), 0, 0);
+        let mut merges = Merges::default();
         while let Some(next) = self.sealed.pop_front() {
             let is_out_of_order = (next.root.wrapped.delivery.iter()).any(|it| it.is_broken());
             let has_lost_base = || !next.ledgers.iter().all(|it| it.has_sealed(next.id()));
@@ -143,8 +170,8 @@ impl Queue {
                 batch.undone.push(next);
                 continue;
             }
-            let (all_rows, all_bytes) = (rows + next.rows.max(1), bytes + next.bytes);
-            if !taken.is_empty() && (all_rows > BATCH_ROWS || all_bytes > BATCH_BYTES) {
+            let (rows, bytes) = (load.rows + next.rows.max(1), load.bytes + next.bytes);
+            if load.rows > 0 && (rows > BATCH_ROWS || bytes > BATCH_BYTES) {
                 self.sealed.push_front(next);
                 batch.has_more = true;
                 break;
@@ -167,14 +194,14 @@ impl Queue {
                 let place = placed.entry(hash).or_insert(Placed { ledger, first });
                 merges.join(place.first, first);
             }
-            (rows, bytes) = (all_rows, all_bytes);
+            load = Load { rows, bytes };
             taken.push(next);
         }
         self.has_undone &= batch.has_more;
         waiting.append(&mut self.sealed);
         self.sealed = waiting;
         self.in_flight.extend(placed.keys().map(|&hash| (hash, ())));
-        batch.groups = merges.groups(taken);
+        (batch.groups, batch.load) = (merges.groups(taken), load);
         batch
     }
 

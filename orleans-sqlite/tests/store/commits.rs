@@ -30,6 +30,32 @@ async fn a_commit_that_fails_halfway_stores_nothing() {
 }
 
 #[tokio::test]
+async fn late_commits_end_the_batch_and_share_its_failure() {
+    let (_directory, path) = scratch();
+    let store = open(&path).await.unwrap();
+    let fence = own(&store).await;
+    let commit = |expected, has_item: bool| {
+        let (mut part, value) = (Part::new("A", "a", fence), StateValue::new(1, "x"));
+        (part.states).push(StateChange::put("", expected, value.clone()));
+        (part.items).extend(has_item.then(|| ItemChange::put("", "", value)));
+        Commit::new(vec![part])
+    };
+    let send = || {
+        let late = [commit(0, false), commit(1, true)].into();
+        store.commit_with_late([commit(0, false)].into(), Box::new(|| late))
+    };
+
+    let results = send().await;
+    assert_eq!(results.len(), 3);
+    for result in results {
+        assert_not_run(result.unwrap_err(), ErrorKind::Storage, "orleans_items");
+    }
+    store.prepare_commits().await.unwrap();
+    let verdicts = Vec::from_iter(send().await.into_iter().map(Result::unwrap));
+    assert_eq!(verdicts, [Applied(()), Verdict::Stale, Applied(())]);
+}
+
+#[tokio::test]
 async fn newer_tables_are_refused_but_not_other_additions() {
     let (_directory, path) = scratch();
     let store = open(&path).await.unwrap();

@@ -31,6 +31,7 @@ pub struct FlakyStore {
     memory: MemoryStore,
     troubles: Mutex<HashMap<&'static str, Trouble>>,
     troubled_calls: Mutex<usize>,
+    wait_for_turn: Option<Duration>,
     /// Dropped with the store.
     _bomb: Option<PanicOnDrop>,
 }
@@ -38,6 +39,14 @@ pub struct FlakyStore {
 impl FlakyStore {
     pub fn new() -> Arc<Self> {
         Arc::default()
+    }
+
+    /// Each batch of commits waits this long, and then takes latecomers.
+    pub fn taking_turns(wait: Duration) -> Arc<Self> {
+        Arc::new(Self {
+            wait_for_turn: Some(wait),
+            ..Self::default()
+        })
     }
 
     pub fn panicking_when_dropped() -> Arc<Self> {
@@ -148,6 +157,20 @@ macro_rules! methods {
             {
                 self.call(stringify!($name), self.memory.$name($($argument),*), $failed)
             })*
+
+            fn commit_with_late<'s: 'f, 'f>(
+                &'s self,
+                rows: Arc<[Commit]>,
+                late: LateCommits,
+            ) -> Answer<'f, Vec<Result<Verdict<()>>>> {
+                Box::pin(async move {
+                    let Some(wait) = self.wait_for_turn else {
+                        return self.commit(&rows).await;
+                    };
+                    tokio::time::sleep(wait).await;
+                    self.commit(&[rows, late()].concat()).await
+                })
+            }
         }
     };
 }

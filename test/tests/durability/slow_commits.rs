@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use futures::future::join_all;
+use orleans::{CallError, ErrorKind, Outcome};
 use orleans_tests::customers::{self, CustomerRef};
 use tokio::time::{Instant, sleep};
 
@@ -44,4 +45,40 @@ async fn callers_that_come_straight_back_share_one_commit_and_a_lone_one_waits_f
         customer.spent().await.unwrap(),
         u64::from(1 + 9 * CALLS_EACH)
     );
+}
+
+#[tokio::test(start_paused = true)]
+async fn those_sealed_while_a_batch_waits_for_its_turn_share_its_commit_and_its_failure() {
+    let store = FlakyStore::taking_turns(COMMIT);
+    let silo = start(customers::silo(&Default::default()), store.clone()).await;
+    let customer = |number: u32| silo.client().grain::<CustomerRef>(number.to_string());
+    let orders = || {
+        join_all((0..8).map(async |number| {
+            sleep(number * MILLI).await;
+            customer(number).order("tea".into(), 1).await
+        }))
+    };
+
+    store.set("commit", Trouble::Takes(Duration::ZERO));
+    assert!(orders().await.iter().all(Result::is_ok));
+    assert_eq!(store.troubled_calls(), 1);
+
+    for trouble in [Trouble::Uncertain, Trouble::PanicsWhenPolled] {
+        let before = store.troubled_calls();
+        store.set("commit", trouble);
+        for answer in orders().await {
+            let Err(CallError::Runtime(error)) = answer else {
+                panic!("{answer:?}");
+            };
+            assert_eq!(error.kind(), ErrorKind::Storage, "{error}");
+            assert_eq!(error.outcome(), Outcome::Unknown, "{error}");
+        }
+        assert_eq!(store.troubled_calls(), before + 1);
+    }
+
+    store.heal();
+    assert!(orders().await.iter().all(Result::is_ok));
+    for number in 0..8 {
+        assert_eq!(customer(number).spent().await.unwrap(), 2);
+    }
 }

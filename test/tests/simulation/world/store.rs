@@ -7,8 +7,8 @@ use std::time::{Duration, SystemTime};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use orleans::store::{
-    ClusterView, Commit, Cursor, DueQuery, Inbox, IncarnationId, Item, ItemQuery, Member,
-    MemoryStore, PostQuery, PostRecord, PostUpdate, RecordKey, Released, ReminderRecord,
+    ClusterView, Commit, Cursor, DueQuery, Inbox, IncarnationId, Item, ItemQuery, LateCommits,
+    Member, MemoryStore, PostQuery, PostRecord, PostUpdate, RecordKey, Released, ReminderRecord,
     ReminderWrite, Renewal, ShardEpoch, ShardRecord, StateRecord, StateReload, StateWrite, Store,
     Verdict,
 };
@@ -212,6 +212,19 @@ impl Store for FaultyStore {
             Some(flaw) => ask!(self, Change, |it, rows| flaw.commit(&it, rows)),
         };
         for_each_row(rows.len(), answer)
+    }
+
+    /// Half the batches wait for a turn and take latecomers, as those of SQLite do.
+    async fn commit_with_late(
+        &self,
+        rows: Arc<[Commit]>,
+        late: LateCommits,
+    ) -> Vec<Result<Verdict<()>>> {
+        if random(|rng| rng.bool()) {
+            return self.commit(&rows).await;
+        }
+        travel().await;
+        self.commit(&[rows, late()].concat()).await
     }
 
     async fn read_items(&self, queries: &[ItemQuery]) -> Vec<Result<Vec<Item>>> {
