@@ -43,8 +43,7 @@ impl BusyPoll {
         }
     }
 
-    /// Call it at the end of a poll that has read so many `calls` or replies. Gives whether the task
-    /// should wake itself.
+    /// Whether to poll again, after a poll that has read so many `calls` or replies.
     #[inline]
     pub(super) fn goes_on(&mut self, calls: usize) -> bool {
         let has_news = calls >= LEAST_CALLS || self.polling.is_some();

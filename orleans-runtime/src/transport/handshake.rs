@@ -10,8 +10,8 @@ use serde::de::DeserializeOwned;
 use tokio::time::{Instant, timeout_at};
 use tokio_rustls::TlsStream;
 
-use super::link::{Link, Socket, Stream, broken};
-use super::socket::{self, RawSocket};
+use super::link::{Link, Stream, broken};
+use super::socket::{self, RawSocket, Socket};
 use super::wire::{self, Frame, Goodbye, Hello, Role};
 use super::{Address, Control, Tls};
 use crate::config::Limits;
@@ -107,11 +107,7 @@ impl Endpoint {
         self.greet(socket, addr).await
     }
 
-    async fn greet(
-        &self,
-        socket: impl Socket + Unpin + 'static,
-        addr: SocketAddr,
-    ) -> Result<Connected> {
+    async fn greet(&self, socket: impl Socket + 'static, addr: SocketAddr) -> Result<Connected> {
         let (mut stream, chain) = match &self.tls {
             Some(tls) => secured(tls.connect(socket).await?),
             None => (Stream::new(socket), Chain::new()),
@@ -223,7 +219,7 @@ impl Endpoint {
     }
 }
 
-fn secured(socket: TlsStream<impl Socket + Unpin + 'static>) -> (Stream, Chain) {
+fn secured(socket: TlsStream<impl Socket + 'static>) -> (Stream, Chain) {
     let chain = socket.get_ref().1.peer_certificates();
     let chain = chain.unwrap_or_default().to_vec();
     (Stream::new(socket), chain)

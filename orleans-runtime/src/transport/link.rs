@@ -8,12 +8,14 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use orleans_core::{Error, ErrorKind, Result};
-use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
+use tokio::io::AsyncWriteExt;
 use tokio::time::{Instant, Sleep};
 
 use super::buffer::{BATCH, Input, Output, RESTING};
+use super::busy_poll::BusyPoll;
 use super::frame_deadline::FrameDeadline;
 use super::heartbeat::{Heartbeat, TickAction};
+use super::socket::Socket;
 use super::wire::{Frame, Hello, MAX_OVERHEAD};
 use crate::engine::{Account, Budget, Charge};
 
@@ -22,9 +24,6 @@ const LINGER: Duration = Duration::from_secs(1);
 /// How long a silo keeps the buffers that a burst took, when its heartbeats are further apart.
 const KEEP_SPARE: Duration = Duration::from_secs(3);
 const READS_PER_POLL: u8 = 2;
-
-pub(super) trait Socket: AsyncRead + AsyncWrite + Send {}
-impl<T: AsyncRead + AsyncWrite + Send> Socket for T {}
 
 /// A socket and its buffers.
 pub(super) struct Stream {
@@ -118,6 +117,7 @@ pub(crate) struct Link {
     charge: Option<Charge>,
     next_shrink: Option<Pin<Box<Sleep>>>,
     frame_deadline: FrameDeadline,
+    busy_poll: BusyPoll,
 }
 
 impl Link {
@@ -132,6 +132,7 @@ impl Link {
             charge: None,
             next_shrink: None,
             frame_deadline: FrameDeadline::default(),
+            busy_poll: BusyPoll::new(),
         }
     }
 
@@ -193,6 +194,17 @@ impl Link {
             self.heartbeat.note_received();
         }
         Ok(filled)
+    }
+
+    /// Call it at the end of a poll that has read so many `calls` or replies. Gives whether the task
+    /// should wake itself, to look for more.
+    #[inline]
+    pub(super) fn polls_on(&mut self, calls: usize) -> bool {
+        let goes_on = self.busy_poll.goes_on(calls);
+        if goes_on {
+            self.stream.socket.expect_bytes();
+        }
+        goes_on
     }
 
     /// Sends what the socket will take. If that is not all, the task is woken when it takes more.

@@ -27,6 +27,7 @@ mod peer;
 mod send_windows;
 mod socket;
 mod streams;
+mod tcp;
 mod tls;
 mod waiting;
 mod wire;

@@ -12,7 +12,6 @@ use futures::stream::FuturesUnordered;
 use orleans_core::{Error, ErrorKind, Outcome, Result};
 
 use super::OutboundShare;
-use super::busy_poll::BusyPoll;
 use super::handshake::Connected;
 use super::link::Link;
 use super::outbox::{Outbox, RemoteCall, SEARCH_PAUSE, Unwanted};
@@ -48,7 +47,6 @@ pub(crate) async fn serve(
 ) -> Result<Error, Unwanted> {
     let mut outbound = Outbound {
         link: connected.link,
-        busy_poll: BusyPoll::new(),
         addr: connected.peer.addr(),
         node: Weak::new(),
         in_flight: HashMap::default(),
@@ -94,7 +92,6 @@ pub(crate) type Redirect = Box<dyn Fn(RemoteCall) + Send + Sync>;
 
 struct Outbound {
     link: Link,
-    busy_poll: BusyPoll,
     addr: SocketAddr,
     /// The node that all of the outbox's calls come from. It is weak, so that a connection doesn't
     /// keep it alive.
@@ -163,7 +160,7 @@ impl Outbound {
         self.link.settle(cx);
         let can_send = !self.link.stream.output.is_full()
             && (outbox.has_next(self.in_flight.len()) || self.ready_window(outbox).is_some());
-        let expects_more = self.busy_poll.goes_on(callers_woken);
+        let expects_more = self.link.polls_on(callers_woken);
         // Tokio would run us as soon as the first of those callers made its next call. Going to the
         // back of the run queue instead lets the calls of all of them share one write.
         if can_send || callers_woken > 1 || expects_more {

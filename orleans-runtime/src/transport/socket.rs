@@ -6,16 +6,20 @@
 
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::pin::Pin;
 use std::sync::LazyLock;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use foldhash::HashMap;
 use orleans_core::queue::{Contentions, Mutex};
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::mpsc;
+use tokio_rustls::TlsStream;
 use tokio_util::either::Either;
 
+use super::tcp::Tcp;
 use crate::support::simulation::{Pipe, simulator};
 
 /// How many connections may be queued for a port.
@@ -29,7 +33,33 @@ static PIPE_PORTS: LazyLock<Mutex<PipePorts>> =
     LazyLock::new(|| Mutex::new(HashMap::default(), &Contentions::default()));
 
 /// A connection with no TLS or handshake yet.
-pub(crate) type RawSocket = Either<TcpStream, Box<dyn Pipe>>;
+pub(crate) type RawSocket = Either<Tcp, Box<dyn Pipe>>;
+
+/// A connection, with or without TLS.
+pub(super) trait Socket: AsyncRead + AsyncWrite + Send + Unpin {
+    /// As [`Tcp::expect_bytes`].
+    fn expect_bytes(&mut self);
+}
+
+impl Socket for RawSocket {
+    fn expect_bytes(&mut self) {
+        if let Either::Left(tcp) = self {
+            tcp.expect_bytes();
+        }
+    }
+}
+
+impl<S: Socket> Socket for TlsStream<S> {
+    fn expect_bytes(&mut self) {
+        self.get_mut().0.expect_bytes();
+    }
+}
+
+impl Socket for Pin<Box<dyn Socket>> {
+    fn expect_bytes(&mut self) {
+        (**self).expect_bytes();
+    }
+}
 
 /// A host, unlike any before it, whose ports are pipes.
 pub(crate) fn new_pipe_host() -> IpAddr {
@@ -47,7 +77,7 @@ pub(super) const STRANGER: Ipv4Addr = Ipv4Addr::new(127, 0, 0, 254);
 
 pub(super) async fn connect(addr: SocketAddr, is_stranger: bool) -> io::Result<RawSocket> {
     if !is_pipe(addr) {
-        let socket = Either::Left(
+        let socket = Tcp::new(
             match is_stranger && addr.ip().to_canonical().is_loopback() {
                 true => {
                     let socket = tokio::net::TcpSocket::new_v4()?;
@@ -57,7 +87,7 @@ pub(super) async fn connect(addr: SocketAddr, is_stranger: bool) -> io::Result<R
                 false => TcpStream::connect(addr).await?,
             },
         );
-        return send_at_once(&socket).map(|()| socket);
+        return socket.send_at_once().map(|()| Either::Left(socket));
     }
     if let Some(connecting) = simulator().map(|simulator| simulator.connect(addr)) {
         return connecting.await.map(Either::Right);
@@ -72,7 +102,7 @@ pub(super) async fn connect(addr: SocketAddr, is_stranger: bool) -> io::Result<R
 /// Turns off Nagle's algorithm.
 pub(super) fn send_at_once(socket: &RawSocket) -> io::Result<()> {
     match socket {
-        Either::Left(socket) => socket.set_nodelay(true),
+        Either::Left(socket) => socket.send_at_once(),
         Either::Right(_) => Ok(()),
     }
 }
@@ -109,7 +139,7 @@ impl Port {
         match self {
             Self::Tcp(listener) => {
                 let (socket, peer) = listener.accept().await?;
-                Ok((Either::Left(socket), peer))
+                Ok((Either::Left(Tcp::new(socket)), peer))
             }
             Self::Pipe(port) => {
                 let pipe = port.arrivals.recv().await;

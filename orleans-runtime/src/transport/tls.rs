@@ -18,7 +18,8 @@ use rustls::server::danger::ClientCertVerifier;
 use rustls::{ClientConfig, RootCertStore, ServerConfig};
 use tokio_rustls::{TlsAcceptor, TlsConnector, TlsStream};
 
-use super::link::{Socket, broken};
+use super::link::broken;
+use super::socket::Socket;
 use crate::message::Certificate;
 
 /// The certificates and the key for mutual TLS 1.3, for a silo or a client.
@@ -168,12 +169,12 @@ impl Tls {
         Ok(())
     }
 
-    pub(super) async fn accept<S: Socket + Unpin>(&self, socket: S) -> Result<TlsStream<S>> {
+    pub(super) async fn accept<S: Socket>(&self, socket: S) -> Result<TlsStream<S>> {
         let accepted = self.renewed().acceptor.accept(socket).await;
         Ok(accepted.map_err(broken)?.into())
     }
 
-    pub(super) async fn connect<S: Socket + Unpin>(&self, socket: S) -> Result<TlsStream<S>> {
+    pub(super) async fn connect<S: Socket>(&self, socket: S) -> Result<TlsStream<S>> {
         let connected = self.renewed().connector.connect(silo_name(), socket).await;
         Ok(connected.map_err(broken)?.into())
     }

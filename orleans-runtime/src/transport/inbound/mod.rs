@@ -20,7 +20,6 @@ use self::results::Sample;
 use self::room::Verdict;
 use super::Control;
 use super::buffer::BATCH;
-use super::busy_poll::BusyPoll;
 use super::handshake::Connected;
 use super::link::{Link, Stream};
 use super::listener::Target;
@@ -44,7 +43,6 @@ pub(super) async fn serve(
     link.charge_to(&silo(&node).budget);
     let mut inbound = Inbound {
         link,
-        busy_poll: BusyPoll::new(),
         sample: Sample::default(),
         is_control: false,
         has_said_goodbye: false,
@@ -85,7 +83,6 @@ pub(super) async fn serve(
 
 struct Inbound {
     link: Link,
-    busy_poll: BusyPoll,
     sample: Sample,
     /// Whether the next frame is a control message, which is all that the connection will carry.
     is_control: bool,
@@ -120,8 +117,8 @@ impl Inbound {
         if self.has_said_goodbye && self.calls.is_empty() && output.is_empty() {
             return Poll::Ready(Ok(()));
         }
-        let expects_more = self.busy_poll.goes_on(requests);
-        if expects_more || has_more_replies || was_full && !output.is_full() {
+        let has_got_room = was_full && !output.is_full();
+        if self.link.polls_on(requests) || has_more_replies || has_got_room {
             cx.waker().wake_by_ref();
         }
         Poll::Pending
