@@ -7,7 +7,7 @@ use futures::FutureExt;
 use orleans_core::Result;
 use tracing::Instrument;
 
-use super::future::{dispatch, named};
+use super::future::{dispatch, named, note_wait};
 use super::reference::decoding_for;
 use super::{transactional, translation};
 use crate::engine::filter::{self, Arguments, CallInfo, ChainState, Direction, Next};
@@ -79,7 +79,10 @@ impl<'a> Sending<'a> {
 
     pub(super) fn poll_hosted(&mut self, cx: &mut Context<'_>) -> Poll<Reply> {
         let pending = match &mut self.pending {
-            Some(pending) => pending,
+            Some(pending) => {
+                note_wait(self.target, self.call.method);
+                pending
+            }
             none @ None => match dispatch(self.target, &mut self.call, cx.waker()) {
                 Sent::Returned(value) => return Poll::Ready(Reply::Value(value)),
                 Sent::Accepted => return Poll::Ready(Reply::Done),

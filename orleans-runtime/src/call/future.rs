@@ -334,6 +334,9 @@ impl ErasedCall {
 
     #[inline(never)]
     fn poll_rest(&mut self, cx: &mut Context<'_>) -> Poll<Reply> {
+        if let (Ok(target), Stage::Sent(_)) = (&self.target, &*self.stage) {
+            note_wait(target, self.method);
+        }
         if let (Ok(target), Stage::Sent(Some(caller))) = (&self.target, &*self.stage)
             && caller.will_wake(cx.waker())
             && !target.timeouts().is_closed()
@@ -404,7 +407,7 @@ fn charge(cx: &mut Context<'_>) -> Poll<()> {
 pub(super) fn dispatch(target: &Arc<GrainEntry>, call: &mut Unsent, waker: &Waker) -> Sent {
     // The turn that waits is the one that polls, which need not be the one that created the call.
     with_running(|running| match running {
-        Some(running) if !call.one_way => add_waiter(call, running, target),
+        Some(running) if !call.one_way => add_waiter(call, running, target, waker),
         Some(running) if target.node().filters.want_callers() => add_caller(call, running),
         _ => {}
     });
@@ -412,12 +415,18 @@ pub(super) fn dispatch(target: &Arc<GrainEntry>, call: &mut Unsent, waker: &Wake
 }
 
 #[inline(never)]
-fn add_waiter(call: &mut Unsent, running: &Running<'_>, target: &Arc<GrainEntry>) {
-    let waiter = running.waiter_for(target, call.method);
+fn add_waiter(call: &mut Unsent, running: &Running<'_>, target: &Arc<GrainEntry>, waker: &Waker) {
+    running.note_new_call(target, call.method, waker);
+    let waiter = running.waiter();
     if waiter.turn().is_none() {
         add_caller(call, running);
     }
     call.waiter.set(Some(waiter));
+}
+
+/// Tells the running turn, if there is one, of a call that it polls again.
+pub(super) fn note_wait(target: &Arc<GrainEntry>, method: &'static Method) {
+    with_running(|running| running.map(|it| it.note_waiting_call(target, method)));
 }
 
 /// Says who makes a call that no turn waits for.

@@ -132,7 +132,10 @@ impl GrainEntry {
             }
         }
         // Until the call is accepted, a turn that sends it waits as it would for a reply.
-        let waiter = with_running(|running| Some(running?.waiter_for(self, call.method)));
+        let waiter = with_running(|running| {
+            running?.note_call(self, call.method);
+            Some(running?.waiter())
+        });
         call.waiter.set(waiter);
         let timeouts = self.timeouts();
         let (caller, envelope) = open(timeouts, call.pack(timeouts), call.deadline, None);

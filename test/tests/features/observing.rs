@@ -4,6 +4,8 @@ use std::io;
 use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
 use orleans::ErrorKind::{Failed, Overloaded, Panicked};
 use orleans::prelude::*;
 use orleans::{SiloBuilder, SiloConfig, call};
@@ -75,6 +77,8 @@ impl Log {
 trait Clerk {
     async fn nap(&mut self, time: Duration);
     async fn delegate(&mut self, to: String, time: Duration) -> Result<()>;
+    /// As `delegate`, again and again. The calls may have wakers of their own.
+    async fn pester(&mut self, to: String, time: Duration, has_own_waker: bool) -> Result<()>;
     async fn block_until_reported(&mut self);
     async fn trace(&self) -> Option<String>;
     async fn ask_elsewhere(&self, key: String) -> Result<Option<String>>;
@@ -102,6 +106,16 @@ impl Clerk for ClerkGrain {
 
     async fn delegate(&mut self, to: String, time: Duration) -> Result<()> {
         self.0.grain::<ClerkRef>(to).nap(time).await
+    }
+
+    async fn pester(&mut self, to: String, time: Duration, has_own_waker: bool) -> Result<()> {
+        loop {
+            let nap = self.0.grain::<ClerkRef>(&*to).nap(time);
+            match has_own_waker {
+                true => FuturesUnordered::from_iter([nap]).next().await.unwrap()?,
+                false => nap.await?,
+            }
+        }
     }
 
     async fn block_until_reported(&mut self) {
@@ -201,6 +215,31 @@ async fn a_slow_turn_is_reported_once_with_what_it_waits_for() {
             warning["waiting_for"].as_str().unwrap().contains(cause),
             "{warning}"
         );
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_turns_first_inspection_and_later_ones_find_its_call_however_that_is_polled() {
+    struct PassOn;
+    impl orleans::Filter for PassOn {}
+
+    for (has_own_waker, has_filter) in [(false, false), (true, false), (false, true)] {
+        let silo = clerks(SiloConfig::new());
+        let silo = if has_filter {
+            silo.filter(PassOn)
+        } else {
+            silo
+        };
+        let silo = silo.start().await.unwrap();
+        let pest = clerk(&silo, "pest").pester("victim".into(), 2 * SECOND, has_own_waker);
+        let _pest = tokio::spawn(pest);
+        for _ in 0..3 {
+            sleep(SECOND * 5 / 2).await;
+            let turns = silo.client().turns().await.unwrap();
+            let pest = turns.iter().find(|it| it.key == "pest").unwrap();
+            let awaited = pest.waits_for.as_ref().map(|it| &*it.key);
+            assert_eq!(awaited, Some("victim"), "{has_own_waker} {has_filter}");
+        }
     }
 }
 

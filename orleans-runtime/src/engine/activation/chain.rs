@@ -67,6 +67,9 @@ impl Waiter {
             .waiter
             .as_ref()
             .filter(|parent| parent.depth() < MAX_DEPTH);
+        let unused = UNUSED.try_with(|unused| unused.borrow_mut().pop());
+        let mut waiter = (unused.ok().flatten()).unwrap_or_else(|| SharedWaiter::new(Self::Nobody));
+        let place = SharedWaiter::get_mut(&mut waiter).expect("an unused waiter has one owner");
         let turn = Self::Here(WaitingTurn {
             entry: entry.clone(),
             name,
@@ -78,13 +81,9 @@ impl Waiter {
             ended: AtomicBool::new(false),
             awaited_by: parent.map(|parent| (serving.handle(), parent.clone())),
         });
-        if let Ok(Some(mut unused)) = UNUSED.try_with(|unused| unused.borrow_mut().pop())
-            && let Some(place) = SharedWaiter::get_mut(&mut unused)
-        {
-            *place = turn;
-            return unused;
-        }
-        SharedWaiter::new(turn)
+        // With no call to drop `Nobody`, it is made in place.
+        std::mem::forget(std::mem::replace(place, turn));
+        waiter
     }
 
     /// The turn, if it is one of this silo's.

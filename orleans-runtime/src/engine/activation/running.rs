@@ -5,6 +5,7 @@ use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
 use std::sync::Arc;
+use std::task::Waker;
 
 use orleans_core::Error;
 use orleans_core::queue::Deadline;
@@ -13,6 +14,7 @@ use tracing::Span;
 
 use super::SharedWaiter;
 use super::turn::{Purpose, TurnInfo};
+use crate::engine::waker::is_grain_waker;
 use crate::engine::{Envelope, GrainEntry, TransactionTurn};
 use crate::message::{Caller, Headers, Method, TurnKind};
 use crate::support::panicked;
@@ -179,15 +181,38 @@ impl<'a> Running<'a> {
         self.turn.info().set_headers(headers);
     }
 
-    /// This turn as the waiter for a call that it is making to `method` of `grain`.
+    /// Names a call that this turn is polling with `waker`, if an inspection could not learn of it
+    /// later. The first one polls whatever has the grain's own waker.
     #[inline]
-    pub(crate) fn waiter_for(
+    pub(crate) fn note_new_call(
         &self,
         grain: &Arc<GrainEntry>,
         method: &'static Method,
-    ) -> SharedWaiter {
+        waker: &Waker,
+    ) {
+        if !is_grain_waker(waker) || self.turn.info().is_watched() {
+            self.note_call(grain, method);
+        }
+    }
+
+    /// Names a call that this turn polls again, if that may be for an inspection.
+    #[inline]
+    pub(crate) fn note_waiting_call(&self, grain: &Arc<GrainEntry>, method: &'static Method) {
+        if self.turn.info().is_watched() {
+            self.note_call(grain, method);
+        }
+    }
+
+    /// Names the call that this turn waits for, in case it proves slow.
+    #[inline(never)]
+    pub(crate) fn note_call(&self, grain: &Arc<GrainEntry>, method: &'static Method) {
+        self.turn.info().note_call(grain, method);
+    }
+
+    /// This turn as the waiter for a call that it is making.
+    #[inline]
+    pub(crate) fn waiter(&self) -> SharedWaiter {
         let info = self.turn.info();
-        info.note_call(grain, method);
         info.waiter(self.entry, &info.envelope.0).clone()
     }
 }

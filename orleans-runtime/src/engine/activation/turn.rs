@@ -65,7 +65,7 @@ pub(super) struct TurnInfo {
 struct Extras {
     /// Made when the turn first waits for a call.
     waiter: OnceCell<SharedWaiter>,
-    /// The grain and method of the latest call that it waited for.
+    /// The grain and method of the latest call that it was seen to wait for.
     latest_call: Cell<Option<(Arc<GrainEntry>, &'static Method)>>,
     /// Replaces the call's headers, if a filter or the turn's span has changed them.
     headers: RefCell<Option<Headers>>,
@@ -128,7 +128,7 @@ impl TurnInfo {
 
     #[inline]
     fn extras(&self) -> &Extras {
-        self.extras.get_or_init(|| Block::new(Extras::default()))
+        self.extras.get_or_init(|| Block::new_with(Extras::default))
     }
 
     /// This turn as the waiter for its calls. The caller of `serving` waits for it in turn.
@@ -154,7 +154,12 @@ impl TurnInfo {
         (self.extras.get()).is_some_and(|it| it.waiter.get().is_some())
     }
 
+    /// Whether the search for slow turns has seen it.
     #[inline]
+    pub(super) fn is_watched(&self) -> bool {
+        (self.extras.get()).is_some_and(|it| it.first_seen.get().is_some())
+    }
+
     pub(super) fn note_call(&self, grain: &Arc<GrainEntry>, method: &'static Method) {
         self.extras().latest_call.set(Some((grain.clone(), method)));
     }
@@ -201,9 +206,14 @@ impl TurnInfo {
         envelope
     }
 
-    /// The time from the first call of this to `now`, for which the turn has run at least.
+    /// Counts the turn's age from `now`, unless it has one.
+    pub(super) fn watch(&self, now: u64) {
+        self.extras().first_seen.get_or_init(|| now);
+    }
+
+    /// How long the turn has been watched, and so has run at least.
     pub(super) fn age(&self, now: u64) -> Duration {
-        let first_seen = *self.extras().first_seen.get_or_init(|| now);
+        let first_seen = self.extras().first_seen.get().map_or(now, |it| *it);
         Duration::from_nanos(now.saturating_sub(first_seen))
     }
 

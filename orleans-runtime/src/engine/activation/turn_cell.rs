@@ -271,8 +271,7 @@ impl TurnCell {
             }
             Ok(None) => match launch.finish() {
                 Launched::Unfinished(future) => {
-                    let (future, info) = (Some(future), turn.take_info());
-                    self.suspend(entry, Turn { future, info }, exclusive);
+                    self.suspend(entry, future, turn, exclusive);
                     return Polled::Suspended;
                 }
                 Launched::Replied(reply) => Ok(reply),
@@ -291,12 +290,24 @@ impl TurnCell {
     }
 
     #[inline(always)]
-    fn suspend(&mut self, entry: &Arc<GrainEntry>, turn: Turn, is_exclusive: bool) {
+    fn suspend(
+        &mut self,
+        entry: &Arc<GrainEntry>,
+        future: TurnFuture<'static>,
+        turn: &mut impl NewTurn,
+        is_exclusive: bool,
+    ) {
+        // It is made where it stays, since moving it there stalls the processor.
+        let future = ManuallyDrop::new(future);
+        let make = || Turn {
+            info: turn.take_info(),
+            future: Some(ManuallyDrop::into_inner(future)),
+        };
         match &mut self.suspended {
-            Some(suspended) => suspended.overlap(entry, turn),
+            Some(suspended) => suspended.overlap(entry, make()),
             none @ None => {
-                *none = Some(Block::new(Suspended {
-                    first: Some(turn),
+                *none = Some(Block::new_with(|| Suspended {
+                    first: Some(make()),
                     others: None,
                     is_exclusive,
                     others_due: false,

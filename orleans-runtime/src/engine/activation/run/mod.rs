@@ -172,11 +172,10 @@ fn run_rest(
         if let Some(ended) = ended {
             run.finish(ended.into_inner());
         }
-        if woken {
-            run.resume_turns();
-        }
         if !run.turns.is_idle() && entry.lifecycle.take_inspection() {
             run.inspect_turns();
+        } else if woken {
+            run.resume_turns();
         }
         let halt = run.advance();
         begun = run.begun;

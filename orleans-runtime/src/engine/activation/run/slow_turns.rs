@@ -9,11 +9,18 @@ use crate::engine::activation::turn::{Purpose, TurnInfo};
 use crate::message::Reply;
 
 impl Run<'_> {
-    /// Checks the age of each unfinished turn.
+    /// Polls the unfinished turns, and checks the age of each that remains.
     #[cold]
     pub(super) fn inspect_turns(&mut self) {
         let (entry, silo) = (self.grain.entry, self.grain.silo);
         let now = silo.clock.exact();
+        // A turn that has an age names the calls that it makes, and the poll names those under way.
+        self.turns.unfinished().for_each(|turn| turn.watch(now));
+        self.resume_turns();
+        if self.turns.is_idle() {
+            // It is left for the next turn that waits.
+            return entry.lifecycle.request_inspection();
+        }
         for turn in self.turns.unfinished() {
             if turn.age(now) >= silo.config.slow_turn {
                 turn.log_as_slow(entry, silo.config.slow_turn);
