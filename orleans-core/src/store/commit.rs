@@ -18,8 +18,8 @@ pub struct Commit {
     pub taken: Vec<TakenPost>,
 }
 
-/// Gives the commits that have become ready since their batch was sent. It is quick, and they keep
-/// the batch within its limits.
+/// Gives the commits that have become ready since their batch was sent. It waits for nothing, and they
+/// keep the batch within its limits.
 pub type LateCommits = Box<dyn FnOnce() -> Arc<[Commit]> + Send>;
 
 impl Commit {

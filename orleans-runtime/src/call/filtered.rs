@@ -80,7 +80,7 @@ impl<'a> Sending<'a> {
     pub(super) fn poll_hosted(&mut self, cx: &mut Context<'_>) -> Poll<Reply> {
         let pending = match &mut self.pending {
             Some(pending) => {
-                note_wait(self.target, self.call.method);
+                note_wait(self.target, self.call.method, cx.waker());
                 pending
             }
             none @ None => match dispatch(self.target, &mut self.call, cx.waker()) {

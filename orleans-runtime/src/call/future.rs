@@ -334,8 +334,8 @@ impl ErasedCall {
 
     #[inline(never)]
     fn poll_rest(&mut self, cx: &mut Context<'_>) -> Poll<Reply> {
-        if let (Ok(target), Stage::Sent(_)) = (&self.target, &*self.stage) {
-            note_wait(target, self.method);
+        if let (Ok(target), Stage::Sent(_) | Stage::Unpolled(_)) = (&self.target, &*self.stage) {
+            note_wait(target, self.method, cx.waker());
         }
         if let (Ok(target), Stage::Sent(Some(caller))) = (&self.target, &*self.stage)
             && caller.will_wake(cx.waker())
@@ -416,7 +416,7 @@ pub(super) fn dispatch(target: &Arc<GrainEntry>, call: &mut Unsent, waker: &Wake
 
 #[inline(never)]
 fn add_waiter(call: &mut Unsent, running: &Running<'_>, target: &Arc<GrainEntry>, waker: &Waker) {
-    running.note_new_call(target, call.method, waker);
+    running.note_poll_of(target, call.method, waker);
     let waiter = running.waiter();
     if waiter.turn().is_none() {
         add_caller(call, running);
@@ -425,8 +425,8 @@ fn add_waiter(call: &mut Unsent, running: &Running<'_>, target: &Arc<GrainEntry>
 }
 
 /// Tells the running turn, if there is one, of a call that it polls again.
-pub(super) fn note_wait(target: &Arc<GrainEntry>, method: &'static Method) {
-    with_running(|running| running.map(|it| it.note_waiting_call(target, method)));
+pub(super) fn note_wait(target: &Arc<GrainEntry>, method: &'static Method, waker: &Waker) {
+    with_running(|running| running.map(|it| it.note_poll_of(target, method, waker)));
 }
 
 /// Says who makes a call that no turn waits for.

@@ -27,7 +27,7 @@ pub struct RunningTurn {
     pub age: Duration,
     /// How many calls wait in its grain's mailbox.
     pub queued: u64,
-    /// The latest call that it has made, if it waits for any. Otherwise it waits for the store, a timer or IO.
+    /// One of the calls that it has made, if it waits for any. Otherwise it waits for the store, a timer or IO.
     pub waits_for: Option<AwaitedCall>,
     /// Whether it waits for nothing, but blocks its thread or computes.
     pub holds_thread: bool,

@@ -9,8 +9,8 @@
 //! The store checks each commit's fences and versions, so the order of commits is a serial order.
 //! Locks only save work that would be wasted.
 //!
-//! Mutexes are taken in this order: the queue, the branches, a ledger, a slot. No grain is woken and
-//! none of the users' code runs while one is held.
+//! Mutexes are taken in this order: a batch's latecomers, the queue, the branches, a ledger, a slot.
+//! No grain is woken and none of the users' code runs while one is held.
 
 mod branches;
 mod changes;

@@ -77,7 +77,7 @@ impl Log {
 trait Clerk {
     async fn nap(&mut self, time: Duration);
     async fn delegate(&mut self, to: String, time: Duration) -> Result<()>;
-    /// As `delegate`, again and again. The calls may have wakers of their own.
+    /// As `delegate`, again and again. The calls may get wakers of their own after their first poll.
     async fn pester(&mut self, to: String, time: Duration, has_own_waker: bool) -> Result<()>;
     async fn block_until_reported(&mut self);
     async fn trace(&self) -> Option<String>;
@@ -110,7 +110,8 @@ impl Clerk for ClerkGrain {
 
     async fn pester(&mut self, to: String, time: Duration, has_own_waker: bool) -> Result<()> {
         loop {
-            let nap = self.0.grain::<ClerkRef>(&*to).nap(time);
+            let mut nap = self.0.grain::<ClerkRef>(&*to).nap(time);
+            assert!(futures::poll!(&mut nap).is_pending());
             match has_own_waker {
                 true => FuturesUnordered::from_iter([nap]).next().await.unwrap()?,
                 false => nap.await?,
@@ -221,7 +222,12 @@ async fn a_slow_turn_is_reported_once_with_what_it_waits_for() {
 #[tokio::test(start_paused = true)]
 async fn a_turns_first_inspection_and_later_ones_find_its_call_however_that_is_polled() {
     struct PassOn;
-    impl orleans::Filter for PassOn {}
+    #[orleans::async_trait]
+    impl orleans::Filter for PassOn {
+        async fn outgoing(&self, call: orleans::FilteredCall<'_>) -> Result<()> {
+            call.proceed().await
+        }
+    }
 
     for (has_own_waker, has_filter) in [(false, false), (true, false), (false, true)] {
         let silo = clerks(SiloConfig::new());

@@ -181,24 +181,16 @@ impl<'a> Running<'a> {
         self.turn.info().set_headers(headers);
     }
 
-    /// Names a call that this turn is polling with `waker`, if an inspection could not learn of it
-    /// later. The first one polls whatever has the grain's own waker.
+    /// Names a call that this turn is polling with `waker`, unless that can wait. A turn's first
+    /// inspection polls again whatever has the grain's own waker.
     #[inline]
-    pub(crate) fn note_new_call(
+    pub(crate) fn note_poll_of(
         &self,
         grain: &Arc<GrainEntry>,
         method: &'static Method,
         waker: &Waker,
     ) {
         if !is_grain_waker(waker) || self.turn.info().is_watched() {
-            self.note_call(grain, method);
-        }
-    }
-
-    /// Names a call that this turn polls again, if that may be for an inspection.
-    #[inline]
-    pub(crate) fn note_waiting_call(&self, grain: &Arc<GrainEntry>, method: &'static Method) {
-        if self.turn.info().is_watched() {
             self.note_call(grain, method);
         }
     }

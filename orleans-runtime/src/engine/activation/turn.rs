@@ -217,7 +217,7 @@ impl TurnInfo {
         Duration::from_nanos(now.saturating_sub(first_seen))
     }
 
-    /// The latest call that it has made, if any of its calls is unanswered.
+    /// The call that it was last seen to wait for, if any of its calls is unanswered.
     fn awaited_call(&self) -> Option<(Arc<GrainEntry>, &'static Method)> {
         let Extras {
             waiter,
@@ -251,7 +251,7 @@ impl TurnInfo {
         }
         let waiting_for = match self.awaited_call() {
             Some((grain, method)) => {
-                format!("calls that it made, the latest to {grain}.{}", method.name)
+                format!("calls that it made, such as one to {grain}.{}", method.name)
             }
             None => "something other than a call, such as the store, a timer or IO".to_owned(),
         };

@@ -2,9 +2,9 @@
 //!
 //! # Invariant
 //!
-//! Every future in a [`TurnCell`] is dropped before the instance. There is either one future made
-//! from a `&mut` to the instance, or any number made from a `&`. While there is any, the cell forms
-//! no conflicting reference of its own, which is why the instance is behind a raw pointer.
+//! Every future in a [`TurnCell`] is dropped, or leaked, before the instance. There is either one
+//! future made from a `&mut` to the instance, or any number made from a `&`. While there is any, the
+//! cell forms no conflicting reference of its own, which is why the instance is behind a raw pointer.
 #![allow(unsafe_code)]
 
 use std::any::Any;
@@ -297,7 +297,8 @@ impl TurnCell {
         turn: &mut impl NewTurn,
         is_exclusive: bool,
     ) {
-        // It is made where it stays, since moving it there stalls the processor.
+        // The turn is made where it stays, since moving it there stalls the processor. With no
+        // destructor to run on a panic, the future stays in registers until then.
         let future = ManuallyDrop::new(future);
         let make = || Turn {
             info: turn.take_info(),

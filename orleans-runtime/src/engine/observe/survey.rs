@@ -25,7 +25,7 @@ pub(crate) struct Sighting {
 }
 
 pub(crate) enum Wait {
-    /// For calls that it has made, of which this is the latest.
+    /// For calls that it has made, of which this is one.
     Call(Arc<GrainEntry>, &'static Method),
     /// For the store, a timer or IO.
     Other,
