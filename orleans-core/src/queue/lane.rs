@@ -134,6 +134,12 @@ impl<T, I: Item<T>> Lane<T, I> {
             Items::Locked(locked) => whichever!(locked.push(item)),
         }
         may_pause("lane: added the item");
+        self.rouse()
+    }
+
+    /// Sets the consumer to work, as a push does, but with no item.
+    #[inline]
+    pub fn rouse(&self) -> ToWake {
         if self.working.load(SeqCst) || !self.set_working() {
             ToWake::Nobody
         } else {
@@ -176,6 +182,14 @@ impl<T, I: Item<T>> Lane<T, I> {
         match &self.items {
             Items::Ring(spilling) => spilling.ring.upcoming(),
             Items::Locked(_) => None,
+        }
+    }
+
+    /// The address of the item that is next in the ring or behind the lock. It may dangle.
+    pub fn oldest(&self) -> Option<*const T> {
+        match &self.items {
+            Items::Ring(spilling) => spilling.ring.oldest(),
+            Items::Locked(locked) => whichever!(locked.peek(Arc::as_ptr)),
         }
     }
 

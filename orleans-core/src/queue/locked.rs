@@ -48,6 +48,11 @@ impl<T, L: Lock<VecDeque<T>>> LockedQueue<T, L> {
         self.change(VecDeque::pop_front)
     }
 
+    /// Looks at the oldest item. It takes the lock only if there seems to be one.
+    pub fn peek<R>(&self, look: impl FnOnce(&T) -> R) -> Option<R> {
+        (self.len() > 0).then(|| self.items.with(|items| items.front().map(look)))?
+    }
+
     /// Whether the queue is empty.
     ///
     /// This takes the lock, so a push that it misses sees all that was written before the call.

@@ -199,7 +199,17 @@ impl<T> Ring<T> {
     /// it only to prefetch.
     #[inline(always)]
     pub fn upcoming(&self) -> Option<*const T> {
-        let position = self.head.position.load(Relaxed).wrapping_add(FAR);
+        self.address_behind_head(FAR)
+    }
+
+    /// The address of the oldest item, if there was one. It may dangle.
+    pub fn oldest(&self) -> Option<*const T> {
+        self.address_behind_head(0)
+    }
+
+    #[inline(always)]
+    fn address_behind_head(&self, distance: usize) -> Option<*const T> {
+        let position = self.head.position.load(Relaxed).wrapping_add(distance);
         let item = self.slot(position).load(Relaxed);
         is_item(item).then_some(item)
     }

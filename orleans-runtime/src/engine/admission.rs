@@ -17,6 +17,7 @@ use crate::engine::observe::{count_refusal, time_arrival};
 use crate::engine::{Gate, GrainType};
 use crate::message::Reply;
 use crate::support::CachedNow;
+use crate::support::spare_wakers::clone_waker;
 
 /// How many senders of one-way calls may wait for room in one mailbox.
 const MAX_WAITING_SENDERS: usize = 65_536;
@@ -83,7 +84,7 @@ impl GrainEntry {
         let ready = grain.filter(|grain| self.is_ready(grain));
         // Cloning a waker runs the caller's code. A panic there while the claim is held would leave
         // the activation claimed for ever.
-        let waker = Some(waker.clone());
+        let waker = Some(clone_waker(waker));
         let (cell, deadline) = (call.pack(timeouts), call.deadline);
         if let Some(grain) = ready
             && let Some(claim) = Mailbox::try_claim(self)
@@ -299,7 +300,10 @@ impl GrainEntry {
         }
         message.admission = Admission::Counted;
         time_arrival(silo, grain_type, &mut message.headers);
-        self.post(Envelope(message));
+        match Mailbox::post(self, message) {
+            Some(notified) => silo.io_queue.push(notified),
+            None => silo.io_queue.stand_by_for(self),
+        }
     }
 
     fn admit_one_way(self: &Arc<Self>, silo: &SiloState, bound: usize, mut envelope: Envelope) {

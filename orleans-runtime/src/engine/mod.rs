@@ -41,7 +41,7 @@ mod waker;
 pub use self::activation::{Access, Launch, TurnFuture};
 pub(crate) use self::activation::{
     Detector, Generation, Instance, Job, Origin, OutboundCall, Running, SharedWaiter, Stop, Waiter,
-    collect_idle, deadlock, detect_deadlocks, shed_under_pressure, with_running,
+    box_instance, collect_idle, deadlock, detect_deadlocks, shed_under_pressure, with_running,
 };
 pub(crate) use self::admission::shutting_down;
 pub(crate) use self::budget::{

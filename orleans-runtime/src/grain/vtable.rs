@@ -3,6 +3,7 @@
 use std::any::type_name;
 use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::task::Poll;
 use std::time::Duration;
 
@@ -13,7 +14,7 @@ use super::invocation::Borrowed;
 use super::{Context, Dispatch, Grain, Invocation, NoTopics, TopicEvent};
 use crate::call::reference::GrainRef;
 use crate::engine::{
-    Access, Generation, GrainEntry, GrainType, GrainVtable, Instance, Launcher, TurnFuture,
+    Access, Generation, GrainEntry, GrainType, GrainVtable, Launcher, TurnFuture, box_instance,
 };
 use crate::message::{AnyValue, DeactivationReason, Reminder, Reply};
 
@@ -49,11 +50,14 @@ fn activate<G: Grain>(
     generation: Generation,
     timeout: Duration,
 ) -> TurnFuture<'static> {
+    let activations = entry
+        .home()
+        .map_or(0, |(silo, _)| silo.activations.load(Relaxed));
     let entry = entry.clone();
     TurnFuture::new(async move {
         let make = async { G::activate(Context::new(entry, generation)?).await };
         match within(timeout, make).await {
-            Ok(grain) => Reply::Value(AnyValue::new::<Box<Instance>>(Box::new(grain))),
+            Ok(grain) => Reply::Value(AnyValue::new(box_instance(grain, activations))),
             Err(error) => Reply::Error(error),
         }
     })

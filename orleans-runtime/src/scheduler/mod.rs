@@ -4,6 +4,8 @@
 //! call, its turn and its reply tend to stay on one core. Work moves to another lane only when
 //! there is enough of it to pay for the move.
 
+mod lone_caller;
+mod standby;
 mod stopwatch;
 mod thread_counts;
 mod watchdog;
@@ -20,6 +22,7 @@ use orleans_core::queue::{Actor, Contentions, Lane, Notified, ToWake};
 use tokio::runtime::{Handle, RuntimeFlavor};
 use tokio::task::coop;
 
+use self::standby::CurrentRun;
 pub use self::stopwatch::stop_timing_batches;
 use self::thread_counts::{OutsideRun, ThreadCounts, Threads};
 pub(crate) use self::watchdog::StuckThreadsObserver;
@@ -116,6 +119,7 @@ struct LaneState<T> {
     id: usize,
     lane: Lane<T, Notified<T>>,
     worker: ArcSwapOption<LaneWorker>,
+    current_run: CurrentRun,
 }
 
 thread_local! {
@@ -144,6 +148,7 @@ impl<T: Runnable> IoQueue<T> {
             id: NEXT_LANE_ID.fetch_add(1, Relaxed),
             lane: Lane::with_kind(config.queue, RING_CAPACITY, contentions),
             worker: ArcSwapOption::empty(),
+            current_run: CurrentRun::default(),
         };
         let queue = Arc::new(Self {
             id: NEXT_ID.fetch_add(1, Relaxed),
@@ -178,12 +183,30 @@ impl<T: Runnable> IoQueue<T> {
         self.push_to(self.own_lane(), notified);
     }
 
+    /// Has this thread's lane stand by for an activation that was already queued or running when
+    /// this thread called it.
+    #[inline]
+    pub(crate) fn stand_by_for(&self, activation: &T) {
+        if self.lanes.len() > 1
+            && let Some(own) = self.assigned_lane()
+            && standby::note_call(activation)
+        {
+            let own = &self.lanes[own];
+            self.wake_if_due(own, own.lane.rouse());
+        }
+    }
+
     #[inline(always)]
-    fn push_to(&self, lane_state: &LaneState<T>, notified: Notified<T>) {
-        if lane_state.lane.push(notified) == ToWake::Consumer {
+    fn wake_if_due(&self, lane_state: &LaneState<T>, to_wake: ToWake) {
+        if to_wake == ToWake::Consumer {
             lane_state.wake();
             self.watchdog.alert();
         }
+    }
+
+    #[inline(always)]
+    fn push_to(&self, lane_state: &LaneState<T>, notified: Notified<T>) {
+        self.wake_if_due(lane_state, lane_state.lane.push(notified));
         // Pairs with the store in `close`: it finds this item, or we find the queue closed.
         if self.closed.load(SeqCst) {
             self.clear();

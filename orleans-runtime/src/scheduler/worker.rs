@@ -10,10 +10,11 @@ use std::task::{Context, Poll, Waker};
 use orleans_core::queue::Notified;
 use tokio::task::coop;
 
+use super::standby::Standby;
 use super::stopwatch::{SLOW_RUN, Stopwatch};
-use super::{Allowance, IoQueue, LaneState, Runnable};
+use super::{Allowance, IoQueue, LaneState, Runnable, WORKER_OF, lone_caller};
 use crate::support::held_wakes::{HeldWakes, WakeProducer, Woken};
-use crate::support::{CachedNow, held_wakes};
+use crate::support::{CachedNow, held_wakes, spare_wakers};
 
 /// How many turns a lane starts before it lets other tasks run.
 const BATCH_TURNS: usize = 256;
@@ -66,6 +67,7 @@ impl LaneWorker {
             wake_producer,
             times_each_run: false,
             last_batch: (0, Woken::None),
+            standby: Standby::default(),
         });
         old
     }
@@ -117,6 +119,7 @@ struct LaneTask<T> {
     times_each_run: bool,
     /// When the last batch began, and whom it woke.
     last_batch: (u64, Woken),
+    standby: Standby,
 }
 
 impl<T> Drop for LaneTask<T> {
@@ -137,6 +140,7 @@ impl<T: Runnable> Future for LaneTask<T> {
             // Whoever later finds the lane asleep, or retires this worker, must find the waker.
             fence(SeqCst);
         }
+        spare_wakers::clear();
         if worker.is_retired() || queue.closed.load(SeqCst) {
             return Poll::Ready(());
         }
@@ -144,13 +148,20 @@ impl<T: Runnable> Future for LaneTask<T> {
         worker.batches.store(worker.batches() + 1, Relaxed);
 
         let mut now = CachedNow::default();
+        if this
+            .standby
+            .is_due(lane_state, this.last_batch.0, now.get(&queue.clock))
+        {
+            this.standby.take_over(queue, lane_state);
+            now.clear();
+        }
         let began = now.get(&queue.clock);
         let batch = || run_batch(queue, lane_state, worker, now, this.times_each_run);
         this.times_each_run = this.wake_producer.during(batch);
         if this.times_each_run {
             share_backlog(queue, lane_state);
         }
-        let woken = worker.held.release();
+        let woken = worker.held.release(WORKER_OF.get().map(|_| cx.waker()));
         // Grains that keep each other busy have no callers for tokio to spread over the workers.
         if !this.times_each_run && woken == Woken::None && lane_state.lane.len() >= SHARED_BACKLOG {
             share_backlog(queue, lane_state);
@@ -160,15 +171,18 @@ impl<T: Runnable> Future for LaneTask<T> {
         // batch is one call. With signs of other callers it goes to the back of the worker's queue
         // instead, and finds all of their calls when it comes up again.
         let (last_began, last_woken) = mem::replace(&mut this.last_batch, (began, woken));
-        let expects_more = match (last_woken, woken) {
-            (_, Woken::Several) => true,
-            (Woken::One(last), Woken::One(now)) => last != now && began < last_began + BUSY_GAP,
-            _ => false,
+        let is_soon = began < last_began + BUSY_GAP;
+        let (expects_more, has_lone_caller) = match (last_woken, woken) {
+            (_, Woken::Several) => (true, false),
+            (Woken::One(last), Woken::One(now)) if is_soon => (last != now, last == now),
+            _ => (false, false),
         };
-        let must_go_on = expects_more || worker.is_retired() || !lane_state.lane.try_sleep();
-        if must_go_on {
+        let lingers = this.standby.renew() || expects_more;
+        if lingers || worker.is_retired() || !lane_state.lane.try_sleep() {
             // This task or its successor, whichever is in charge by now.
             lane_state.wake();
+        } else if has_lone_caller {
+            lone_caller::keep_on_this_worker(cx);
         }
         if worker.is_retired() {
             return Poll::Ready(());
@@ -220,12 +234,18 @@ fn run_batch<T: Runnable>(
         }
         let note_time =
             |ran: &T, now: &mut _| stopwatch.note_end_of_run(ran, now, worker.is_retired());
+        lane_state.current_run.set(notified.actor());
         let ran = T::run(notified, allowance, &mut now, note_time);
         turns += ran.turns.max(1);
         if let Some(again) = ran.again {
             queue.push(again);
+            // Other cores could feed one activation until all of its callers were held here.
+            if lane_state.lane.len() == 1 && held_wakes::holds_any() {
+                break;
+            }
         }
     }
+    lane_state.current_run.clear();
     (queue.threads.this_thread()).count_work_items(stopwatch.runs());
     stopwatch.stop(&mut now)
 }

@@ -8,6 +8,7 @@ use std::cell::RefCell;
 use std::future::poll_fn;
 use std::mem;
 use std::pin::pin;
+use std::ptr;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -17,7 +18,7 @@ use orleans_core::queue::{Contentions, Lock, SpinLock, prefetch, prefetch_to_wri
 use rtrb::{Consumer, Producer, PushError, RingBuffer};
 use tokio::runtime::{Handle, RuntimeFlavor};
 
-use super::catch_panic;
+use super::{catch_panic, spare_wakers};
 
 /// More than a batch of turns is likely to need. Past it, tasks are woken at once.
 const CAPACITY: usize = 1024;
@@ -144,21 +145,23 @@ impl HeldWakes {
         self.is_stuck.store(true, Relaxed);
     }
 
-    /// Wakes the held tasks at the end of a batch, and says which they were.
-    pub(crate) fn release(&self) -> Woken {
-        self.wakers.with(wake_all)
+    /// Wakes the held tasks at the end of a batch, and says which they were. If there are several,
+    /// the wakers that are of the same kind as `spare_if_like` become [`spare_wakers`].
+    pub(crate) fn release(&self, spare_if_like: Option<&Waker>) -> Woken {
+        self.wakers.with(|held| wake_all(held, spare_if_like))
     }
 
     /// Wakes the held tasks of a batch that is stuck, unless it is doing so itself.
     pub(crate) fn try_release(&self) {
-        self.wakers.try_with(wake_all);
+        self.wakers.try_with(|held| wake_all(held, None));
     }
 }
 
 #[inline]
-fn wake_all(held: &mut Consumer<Waker>) -> Woken {
+fn wake_all(held: &mut Consumer<Waker>, spare_if_like: Option<&Waker>) -> Woken {
     let mut woken = Woken::None;
     let count = held.slots();
+    let spared = spare_if_like.filter(|_| count > 1).map(Waker::vtable);
     for waker in held.read_chunk(count).into_iter().flatten() {
         if count > MANY_TASKS {
             // The task's future follows its header, and tokio is about to poll it.
@@ -168,14 +171,19 @@ fn wake_all(held: &mut Consumer<Waker>) -> Woken {
             Woken::None => Woken::One(waker.data().addr()),
             _ => Woken::Several,
         };
-        catch_panic(|| waker.wake());
+        if spared.is_some_and(|kind| ptr::eq(kind, waker.vtable())) {
+            waker.wake_by_ref();
+            spare_wakers::keep(waker);
+        } else {
+            catch_panic(|| waker.wake());
+        }
     }
     woken
 }
 
 impl Drop for HeldWakes {
     fn drop(&mut self) {
-        self.release();
+        self.release(None);
     }
 }
 

@@ -8,6 +8,7 @@ mod panics;
 mod range;
 mod shared_map;
 pub(crate) mod simulation;
+pub(crate) mod spare_wakers;
 pub(crate) mod telemetry;
 mod trace_parent;
 mod type_map;

@@ -7,7 +7,6 @@
 //! cell forms no conflicting reference of its own, which is why the instance is behind a raw pointer.
 #![allow(unsafe_code)]
 
-use std::any::Any;
 use std::mem::{self, ManuallyDrop};
 use std::pin::Pin;
 use std::ptr::NonNull;
@@ -21,6 +20,7 @@ use orleans_core::queue::prefetch;
 use tokio::task::coop;
 use tracing::Span;
 
+use super::instance::{self, Instance};
 use super::running::NewTurn;
 use super::turn::{Ended, TurnInfo};
 use super::turn_future::Launched;
@@ -29,9 +29,6 @@ use crate::engine::waker::waker_ref;
 use crate::engine::{Envelope, GrainEntry};
 use crate::message::{AnyValue, Reply};
 use crate::support::{Block, catch_panic};
-
-/// A grain with its type erased.
-pub(crate) type Instance = dyn Any + Send + Sync;
 
 /// A turn's borrow of its grain's instance.
 pub enum Access<'a> {
@@ -61,7 +58,7 @@ impl<'a> Access<'a> {
     #[inline]
     pub(crate) fn exclusive<G: 'static>(self) -> &'a mut G {
         let grain = match self {
-            Self::Exclusive(grain) => grain.downcast_mut(),
+            Self::Exclusive(grain) => instance::downcast_mut(grain),
             _ => None,
         };
         grain.expect("an exclusive turn was started on its own type of grain")
@@ -70,7 +67,7 @@ impl<'a> Access<'a> {
     #[inline]
     pub(crate) fn shared<G: 'static>(self) -> &'a G {
         let grain = match self {
-            Self::Shared(grain) => grain.downcast_ref(),
+            Self::Shared(grain) => instance::downcast_ref(grain),
             _ => None,
         };
         grain.expect("a shared turn was started on its own type of grain")
