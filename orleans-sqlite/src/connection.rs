@@ -25,6 +25,9 @@ const TURNSTILE_PATIENCE: Duration = Duration::from_millis(250);
 /// The way to the blocking pool and back takes tens of microseconds. It is worth saving only while
 /// commits take less than this.
 const QUICK_COMMIT: Duration = Duration::from_micros(300);
+/// After so many commits a connection checkpoints the log, however short it is. Small commits then
+/// reuse the start of the file, and one that makes the file longer takes several times as long.
+const COMMITS_PER_CHECKPOINT: u32 = 1000;
 
 /// The most memory that a connection keeps pages in. It is SQLite's default.
 const CACHE_KIB: i64 = 2000;
@@ -45,6 +48,8 @@ struct Link {
     turnstile: Option<File>,
     /// A moving average. It starts high, so a disk has to prove itself quick.
     commit_time: Duration,
+    /// Since the last checkpoint that it asked for.
+    commits: u32,
 }
 
 impl Lane {
@@ -95,6 +100,7 @@ impl Lane {
             let committed = transaction.commit();
             link.note_commit(start);
             committed.map_err(|cause| commit_failure(path, cause))?;
+            link.checkpoint_if_due();
             Ok(output)
         })
         .await
@@ -103,7 +109,7 @@ impl Lane {
     /// Runs one short `statement`, which commits by itself, on the calling thread.
     ///
     /// Gives `None`, with nothing changed, if that could hold up the runtime: it has no other
-    /// worker, commits have been slow, or another writer is at work or waiting.
+    /// worker, commits have been slow, a checkpoint is due, or another writer is at work or waiting.
     pub(crate) fn try_write_in_place<T>(
         &self,
         statement: impl FnOnce(&Connection) -> rusqlite::Result<T>,
@@ -111,6 +117,7 @@ impl Lane {
         let mut slot = self.link.try_lock().ok()?;
         let link = slot.as_mut()?;
         let may_run = link.commit_time < QUICK_COMMIT
+            && link.commits < COMMITS_PER_CHECKPOINT
             && Handle::current().metrics().num_workers() > 1
             && link.pass_turnstile();
         if !may_run {
@@ -152,6 +159,7 @@ impl Lane {
                         .map_err(|cause| failure(&path, cause))?,
                     turnstile: locks.turnstile(),
                     commit_time: 4 * QUICK_COMMIT,
+                    commits: 0,
                 },
             };
             let output = work(&mut link, &path)?;
@@ -165,6 +173,15 @@ impl Lane {
 impl Link {
     fn note_commit(&mut self, start: Instant) {
         self.commit_time = (15 * self.commit_time + start.elapsed()) / 16;
+        self.commits += 1;
+    }
+
+    fn checkpoint_if_due(&mut self) {
+        if self.commits >= COMMITS_PER_CHECKPOINT {
+            self.commits = 0;
+            // The commit stands, whatever comes of this.
+            let _ = self.db.execute_batch("PRAGMA wal_checkpoint(PASSIVE)");
+        }
     }
 
     /// Gives `false` if another writer waits there.
@@ -381,6 +398,19 @@ mod tests {
         assert!(!is_applied(&store, Duration::ZERO, &write));
         drop(turnstile);
         assert!(is_applied(&store, Duration::ZERO, &write));
+    }
+
+    #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+    async fn small_commits_reuse_a_short_log() {
+        let (directory, store, fence) = setup().await;
+        let mut lengths = Vec::new();
+        for version in 1..=u64::from(2 * COMMITS_PER_CHECKPOINT) {
+            let written = store.write_states(&[put(fence, version)]).await.remove(0);
+            assert_eq!(written.unwrap(), Verdict::Applied(version + 1));
+            let log = directory.path().join("a.db-wal");
+            lengths.push(log.metadata().unwrap().len());
+        }
+        assert_eq!(lengths.last(), lengths.get(lengths.len() / 2));
     }
 
     #[tokio::test]

@@ -52,7 +52,7 @@ impl<T> Item<T> for Arc<T> {
 /// Items come out in roughly the order in which they went in, and none is starved.
 pub struct Lane<T, I = Arc<T>> {
     items: Items<T>,
-    /// Set from the push that finds the consumer asleep until the consumer finds nothing to do.
+    /// Set from when a producer finds the consumer asleep until the consumer finds nothing to do.
     working: CachePadded<AtomicBool>,
     holds: PhantomData<I>,
 }

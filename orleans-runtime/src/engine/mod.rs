@@ -40,7 +40,7 @@ mod waker;
 
 pub use self::activation::{Access, Launch, TurnFuture};
 pub(crate) use self::activation::{
-    Detector, Generation, Instance, Job, Origin, OutboundCall, Running, SharedWaiter, Stop, Waiter,
+    Detector, Generation, Job, Origin, OutboundCall, Running, SharedWaiter, Stop, Waiter,
     box_instance, collect_idle, deadlock, detect_deadlocks, shed_under_pressure, with_running,
 };
 pub(crate) use self::admission::shutting_down;

@@ -11,6 +11,11 @@ use std::task::{Context, Poll};
 
 use tokio::task::coop::{self, RestoreOnPending};
 
+use crate::support::held_wakes::Woken;
+
+/// A caller that is back within this many nanoseconds has not waited behind many tasks. It allows for
+/// the time that it takes to wake a worker.
+const QUICK_RETURN: u64 = 50_000;
 /// More than tokio's budget. It ends the loop in a task that has no limit.
 const MAX_UNITS: usize = 256;
 
@@ -20,7 +25,28 @@ thread_local! {
     static LAST_UNIT: Cell<Option<ManuallyDrop<RestoreOnPending>>> = const { Cell::new(None) };
 }
 
-/// Spends the rest of the task's budget. Call it after waking the caller, at the end of a poll.
+/// The task that a lane last woke, if the lane had work again at once.
+#[derive(Default)]
+pub(super) struct LoneCaller(Option<usize>);
+
+impl LoneCaller {
+    /// Whether a batch that began `gap` nanoseconds after the last served that task's next call. A
+    /// call that waits, as for the store, takes one batch to begin and another to end.
+    #[inline]
+    pub(super) fn note_batch(&mut self, last_woken: Woken, woken: Woken, gap: u64) -> bool {
+        match last_woken {
+            Woken::None => {}
+            Woken::One(task) => self.0 = (gap < QUICK_RETURN).then_some(task),
+            Woken::Several => self.0 = None,
+        }
+        let is_its = |task| {
+            woken == Woken::One(task) || (last_woken, woken) == (Woken::One(task), Woken::None)
+        };
+        self.0.is_some_and(is_its)
+    }
+}
+
+/// Spends the rest of the task's budget. Call it after any wake-ups, at the end of a poll.
 pub(super) fn keep_on_this_worker(cx: &mut Context<'_>) {
     drop(LAST_UNIT.take().map(ManuallyDrop::into_inner));
     for _ in 0..MAX_UNITS {
@@ -29,6 +55,59 @@ pub(super) fn keep_on_this_worker(cx: &mut Context<'_>) {
         }
         if let Poll::Ready(unit) = coop::poll_proceed(cx) {
             LAST_UNIT.set(Some(ManuallyDrop::new(unit)));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::future::poll_fn;
+
+    use tokio::sync::mpsc;
+
+    use super::*;
+
+    #[test]
+    fn a_caller_is_lone_while_it_calls_again_at_once_and_nobody_else_does() {
+        use Woken::{None, One, Several};
+        let (mut lone_caller, mut last) = (LoneCaller::default(), None);
+        for (woken, is_soon, is_lone) in [
+            (One(1), true, false),
+            (One(1), true, true),
+            (None, true, true),
+            (None, false, false),
+            (One(1), false, true),
+            (One(1), false, false),
+            (One(2), true, false),
+            (Several, true, false),
+            (One(2), true, false),
+        ] {
+            let gap = if is_soon { 0 } else { QUICK_RETURN };
+            assert_eq!(lone_caller.note_batch(last, woken, gap), is_lone);
+            last = woken;
+        }
+    }
+
+    /// This is tokio's behaviour that the module rests on.
+    #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+    async fn the_last_task_woken_is_queued_and_gets_a_whole_budget() {
+        for (keeps, order) in [(false, [2, 1]), (true, [1, 2]), (true, [1, 2])] {
+            let (ran, mut runs) = mpsc::unbounded_channel();
+            tokio::spawn(poll_fn(move |cx| {
+                for (task, ran) in [(1, ran.clone()), (2, ran.clone())] {
+                    tokio::spawn(async move {
+                        coop::consume_budget().await;
+                        ran.send((task, coop::has_budget_remaining()))
+                    });
+                }
+                if keeps {
+                    keep_on_this_worker(cx);
+                }
+                Poll::Ready(())
+            }));
+            for task in order {
+                assert_eq!(runs.recv().await, Some((task, true)));
+            }
         }
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! A thread pushes to its own lane, and tokio runs a woken task on the thread that woke it. So a
 //! call, its turn and its reply tend to stay on one core. Work moves to another lane only when
-//! there is enough of it to pay for the move.
+//! there is enough of it to pay for the move, or when that lane's callers all wait for it.
 
 mod lone_caller;
 mod standby;

@@ -14,8 +14,10 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 use crossbeam_utils::CachePadded;
+use orleans_core::queue::Notified;
 
-use super::{IoQueue, LaneState, Runnable};
+use super::LaneState;
+use crate::support::Clock;
 
 /// A lane's task that comes up again within this many nanoseconds has its worker to itself.
 const IDLE_GAP: u64 = 2_000;
@@ -72,41 +74,116 @@ impl Standby {
 
     /// Whether the worker has nothing to do but wait for the activation.
     #[inline]
-    pub(super) fn is_due<T: Runnable>(
-        &self,
-        own: &LaneState<T>,
-        last_began: u64,
-        now: u64,
-    ) -> bool {
+    pub(super) fn is_due<T>(&self, own: &LaneState<T>, last_began: u64, now: u64) -> bool {
         self.0.is_some()
             && now < last_began + IDLE_GAP
             && CALLED.get().is_none()
             && own.lane.len() == 0
     }
 
-    /// Waits a moment for the activation's run to end, and moves it to `own` if it is next in a lane.
+    /// Waits a moment for the activation's run to end, and takes it if it is next in another lane.
     #[inline(never)]
-    pub(super) fn take_over<T: Runnable>(&self, queue: &IoQueue<T>, own: &LaneState<T>) {
-        let Some(activation) = self.0 else { return };
-        let is_next =
-            |it: &LaneState<T>| it.lane.oldest().map(<*const T>::addr) == Some(activation);
-        let has_it = |it: &&LaneState<T>| it.current_run.is(activation) || is_next(it);
-        let mut others = queue.lanes.iter().filter(|it| it.id != own.id);
-        let Some(other) = others.find(has_it) else {
-            return;
-        };
-        let limit = queue.clock.now() + PATIENCE;
+    pub(super) fn take_over<T>(
+        &self,
+        lanes: &[LaneState<T>],
+        own: &LaneState<T>,
+        clock: &Clock,
+    ) -> Option<Notified<T>> {
+        let activation = self.0?;
+        let is_next = |it: &LaneState<T>| it.lane.oldest().map(<*const T>::addr) == self.0;
+        let mut others = lanes.iter().filter(|it| it.id != own.id);
+        let other = others.find(|it| it.current_run.is(activation) || is_next(it))?;
+        let limit = clock.now() + PATIENCE;
         while other.current_run.is(activation) {
-            if queue.clock.now() > limit {
-                return;
+            if clock.now() > limit {
+                return None;
             }
             spin_loop();
         }
         // The pop may give another activation, which runs as well here.
-        if is_next(other)
-            && let Some(notified) = other.lane.pop()
-        {
-            queue.push_to(own, notified);
+        is_next(other).then(|| other.lane.pop())?
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use orleans_core::QueueKind;
+    use orleans_core::queue::{Actor, Contentions, Guarded, Lane, Mailbox};
+
+    use super::*;
+
+    #[derive(Default)]
+    struct Idle(Mailbox<()>, Guarded<()>);
+
+    // SAFETY: both methods give a field of `self`.
+    #[allow(unsafe_code)]
+    unsafe impl Actor for Idle {
+        type Message = ();
+        type State = ();
+
+        fn mailbox(&self) -> &Mailbox<()> {
+            &self.0
         }
+
+        fn state(&self) -> &Guarded<()> {
+            &self.1
+        }
+    }
+
+    fn lanes(kind: QueueKind) -> [LaneState<Idle>; 2] {
+        [0, 1].map(|id| LaneState {
+            id,
+            lane: Lane::with_kind(kind, 4, &Contentions::default()),
+            worker: Default::default(),
+            current_run: CurrentRun::default(),
+        })
+    }
+
+    fn standing_by_for(activation: &Idle) -> Standby {
+        let mut standby = Standby::default();
+        assert!(note_call(activation) && !note_call(activation));
+        assert!(standby.renew());
+        standby
+    }
+
+    #[test]
+    fn only_the_awaited_activation_is_taken_and_only_between_runs() {
+        for &kind in QueueKind::ALL {
+            let (lanes, clock) = (lanes(kind), Clock::start_exact());
+            let (awaited, other) = (Arc::<Idle>::default(), Arc::<Idle>::default());
+            let standby = standing_by_for(&awaited);
+            let take_over = || standby.take_over(&lanes, &lanes[0], &clock);
+            for activation in [&other, &awaited] {
+                let _ = lanes[1].lane.push(Mailbox::wake(activation).unwrap());
+            }
+            assert!(take_over().is_none());
+
+            drop(lanes[1].lane.pop());
+            lanes[1].current_run.set(&*awaited);
+            assert!(take_over().is_none());
+
+            lanes[1].current_run.clear();
+            assert!(ptr::eq(take_over().unwrap().actor(), &*awaited));
+            assert!(lanes[1].lane.is_empty());
+        }
+    }
+
+    #[test]
+    fn a_lane_stands_by_once_and_only_on_an_idle_worker() {
+        let ([own, _], awaited) = (lanes(QueueKind::Ring), Arc::<Idle>::default());
+        let mut standby = standing_by_for(&awaited);
+        assert!(standby.is_due(&own, 0, IDLE_GAP - 1));
+        assert!(!standby.is_due(&own, 0, IDLE_GAP));
+
+        note_call(&*awaited);
+        assert!(!standby.is_due(&own, 0, 0));
+        assert!(standby.renew());
+        let _ = own.lane.push(Mailbox::wake(&awaited).unwrap());
+        assert!(!standby.is_due(&own, 0, 0));
+
+        drop(own.lane.pop());
+        assert!(!standby.renew() && !standby.is_due(&own, 0, 0));
     }
 }

@@ -2,6 +2,7 @@
 
 use std::mem;
 use std::pin::Pin;
+use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64, fence};
 use std::sync::{Arc, OnceLock};
@@ -10,9 +11,10 @@ use std::task::{Context, Poll, Waker};
 use orleans_core::queue::Notified;
 use tokio::task::coop;
 
+use super::lone_caller::{self, LoneCaller};
 use super::standby::Standby;
 use super::stopwatch::{SLOW_RUN, Stopwatch};
-use super::{Allowance, IoQueue, LaneState, Runnable, WORKER_OF, lone_caller};
+use super::{Allowance, IoQueue, LaneState, Runnable, WORKER_OF};
 use crate::support::held_wakes::{HeldWakes, WakeProducer, Woken};
 use crate::support::{CachedNow, held_wakes, spare_wakers};
 
@@ -68,6 +70,7 @@ impl LaneWorker {
             times_each_run: false,
             last_batch: (0, Woken::None),
             standby: Standby::default(),
+            lone_caller: LoneCaller::default(),
         });
         old
     }
@@ -120,6 +123,7 @@ struct LaneTask<T> {
     /// When the last batch began, and whom it woke.
     last_batch: (u64, Woken),
     standby: Standby,
+    lone_caller: LoneCaller,
 }
 
 impl<T> Drop for LaneTask<T> {
@@ -148,11 +152,11 @@ impl<T: Runnable> Future for LaneTask<T> {
         worker.batches.store(worker.batches() + 1, Relaxed);
 
         let mut now = CachedNow::default();
-        if this
-            .standby
-            .is_due(lane_state, this.last_batch.0, now.get(&queue.clock))
-        {
-            this.standby.take_over(queue, lane_state);
+        let (standby, clock) = (&this.standby, &queue.clock);
+        if standby.is_due(lane_state, this.last_batch.0, now.get(clock)) {
+            if let Some(notified) = standby.take_over(&queue.lanes, lane_state, clock) {
+                queue.push_to(lane_state, notified);
+            }
             now.clear();
         }
         let began = now.get(&queue.clock);
@@ -171,12 +175,13 @@ impl<T: Runnable> Future for LaneTask<T> {
         // batch is one call. With signs of other callers it goes to the back of the worker's queue
         // instead, and finds all of their calls when it comes up again.
         let (last_began, last_woken) = mem::replace(&mut this.last_batch, (began, woken));
-        let is_soon = began < last_began + BUSY_GAP;
-        let (expects_more, has_lone_caller) = match (last_woken, woken) {
-            (_, Woken::Several) => (true, false),
-            (Woken::One(last), Woken::One(now)) if is_soon => (last != now, last == now),
-            _ => (false, false),
+        let gap = began.saturating_sub(last_began);
+        let expects_more = match (last_woken, woken) {
+            (_, Woken::Several) => true,
+            (Woken::One(last), Woken::One(now)) => last != now && gap < BUSY_GAP,
+            _ => false,
         };
+        let has_lone_caller = this.lone_caller.note_batch(last_woken, woken, gap);
         let lingers = this.standby.renew() || expects_more;
         if lingers || worker.is_retired() || !lane_state.lane.try_sleep() {
             // This task or its successor, whichever is in charge by now.
@@ -238,9 +243,10 @@ fn run_batch<T: Runnable>(
         let ran = T::run(notified, allowance, &mut now, note_time);
         turns += ran.turns.max(1);
         if let Some(again) = ran.again {
+            let activation = ptr::from_ref(again.actor());
             queue.push(again);
             // Other cores could feed one activation until all of its callers were held here.
-            if lane_state.lane.len() == 1 && held_wakes::holds_any() {
+            if held_wakes::holds_any() && lane_state.lane.oldest() == Some(activation) {
                 break;
             }
         }

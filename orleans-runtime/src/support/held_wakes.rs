@@ -172,7 +172,7 @@ fn wake_all(held: &mut Consumer<Waker>, spare_if_like: Option<&Waker>) -> Woken 
             _ => Woken::Several,
         };
         if spared.is_some_and(|kind| ptr::eq(kind, waker.vtable())) {
-            waker.wake_by_ref();
+            catch_panic(|| waker.wake_by_ref());
             spare_wakers::keep(waker);
         } else {
             catch_panic(|| waker.wake());

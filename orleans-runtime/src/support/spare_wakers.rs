@@ -7,16 +7,19 @@ use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::task::Waker;
 
+use super::catch_panic;
+
 /// How many wakers a search may pass, whose tasks made no call.
 const MAX_SKIPPED: usize = 4;
 
 thread_local! {
-    /// The oldest first. All are tokio's, so dropping one runs no user's code.
+    /// The oldest first, from one batch. If its lane's task moves to another thread, they stay until
+    /// this one next runs a lane. Each keeps its task's memory and its runtime's handle.
     static SPARES: RefCell<VecDeque<Waker>> = const { RefCell::new(VecDeque::new()) };
 }
 
-/// Keeps a waker of tokio's until the next [`clear`]. Only a worker may, since the waker keeps its
-/// runtime's memory.
+/// Keeps a waker of tokio's until the next [`clear`]. Only a worker may, since any other thread may
+/// outlive the runtime.
 #[inline]
 pub(super) fn keep(waker: Waker) {
     let _or_exiting = SPARES.try_with(|spares| spares.borrow_mut().push_back(waker));
@@ -24,7 +27,7 @@ pub(super) fn keep(waker: Waker) {
 
 #[inline]
 pub(crate) fn clear() {
-    let _or_exiting = SPARES.try_with(|spares| spares.borrow_mut().clear());
+    catch_panic(|| _ = SPARES.try_with(|spares| spares.borrow_mut().clear()));
 }
 
 /// As `waker.clone()`.
@@ -49,4 +52,37 @@ fn search(spares: &mut VecDeque<Waker>, waker: &Waker) -> Option<Waker> {
     }
     let skipped = spares.iter().take(MAX_SKIPPED + 1).position(is_same)?;
     spares.drain(..=skipped).next_back()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+    use std::task::Wake;
+
+    use super::*;
+
+    struct Task;
+
+    impl Wake for Task {
+        fn wake(self: Arc<Self>) {}
+    }
+
+    #[test]
+    fn a_task_gets_its_own_waker_and_those_passed_over_are_dropped() {
+        let tasks: [_; 10] = std::array::from_fn(|_| Arc::new(Task));
+        let wakers = tasks.clone().map(Waker::from);
+        wakers.iter().cloned().for_each(keep);
+        let spares = || tasks.each_ref().map(|it| Arc::strong_count(it) - 2);
+        for (task, left) in [
+            (9, [1, 1, 1, 1, 1, 1, 1, 1, 1, 0]),
+            (0, [0, 1, 1, 1, 1, 1, 1, 1, 1, 0]),
+            (6, [0, 1, 1, 1, 1, 1, 1, 1, 1, 0]),
+            (5, [0, 0, 0, 0, 0, 0, 1, 1, 1, 0]),
+        ] {
+            assert!(clone_waker(&wakers[task]).will_wake(&wakers[task]));
+            assert_eq!(spares(), left);
+        }
+        clear();
+        assert_eq!(spares(), [0; 10]);
+    }
 }

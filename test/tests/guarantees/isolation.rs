@@ -16,6 +16,7 @@ use crate::rig::*;
 on_workers!(
     calls_timers_and_timeouts_pass_a_blocked_turn,
     one_free_worker_is_enough,
+    calls_that_wait_for_a_blocked_turn_hold_up_nobody,
     a_single_lane_is_no_bottleneck,
     grains_queued_behind_a_blocked_turn_run,
     a_reply_does_not_wait_for_the_next_turn,
@@ -79,6 +80,18 @@ async fn one_free_worker_is_enough(plan: Plan) {
     block(&rig, "b", gates[1]).await;
     assert_others_run(&rig).await;
     gates.into_iter().for_each(Gate::open);
+}
+
+async fn calls_that_wait_for_a_blocked_turn_hold_up_nobody(plan: Plan) {
+    let (rig, gate) = (plan.start().await, Gate::new());
+    let blocked = block(&rig, "blocked", gate).await;
+    let waiting = (0..8).map(|_| tokio::spawn(rig.probe("blocked").write(nothing())));
+    let calls = Vec::from_iter(waiting.chain([blocked]));
+    assert_others_run(&rig).await;
+    gate.open();
+    for call in calls {
+        call.await.unwrap().unwrap();
+    }
 }
 
 async fn a_single_lane_is_no_bottleneck(plan: Plan) {

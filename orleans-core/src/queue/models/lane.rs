@@ -34,6 +34,17 @@ fn push_races_sleep(kind: QueueKind, waiting: u8) {
     });
 }
 
+/// Another lane takes an item, and so may make a pop fail. It must not put the consumer to sleep.
+fn theft_races_sleep(kind: QueueKind) {
+    check(3, move || {
+        let lane = Rc::new(Lane::with_kind(kind, 2, &Contentions::default()));
+        (0..2).for_each(|n| _ = lane.push(item(n)));
+        let thief = spawn(&lane, |lane| Vec::from_iter(lane.pop().map(|it| it.get())));
+        let got = [work(&lane), thief.join().unwrap()].concat();
+        assert_eq!(sorted(got), [0, 1]);
+    });
+}
+
 fn one_of_two_producers_wakes(kind: QueueKind) {
     check(3, move || {
         let lane = Rc::new(Lane::with_kind(kind, 1, &Contentions::default()));
@@ -65,6 +76,7 @@ macro_rules! sleep_and_wake {
         fn $name() {
             push_races_sleep(QueueKind::$kind, 0);
             push_races_closing(QueueKind::$kind);
+            theft_races_sleep(QueueKind::$kind);
             one_of_two_producers_wakes(QueueKind::$kind);
         }
     )*};

@@ -24,6 +24,21 @@ fn only_the_first_push_after_sleep_wakes() {
 }
 
 #[test]
+fn rousing_wakes_as_a_push_does_and_adds_nothing() {
+    for lane in every_kind(4) {
+        assert_eq!(
+            (lane.rouse(), lane.rouse()),
+            (ToWake::Consumer, ToWake::Nobody)
+        );
+        assert_eq!(lane.oldest(), None);
+        let item = Arc::new(1);
+        assert_eq!(lane.push(item.clone()), ToWake::Nobody);
+        assert_eq!(lane.push(Arc::new(2)), ToWake::Nobody);
+        assert_eq!((lane.oldest(), lane.len()), (Some(Arc::as_ptr(&item)), 2));
+    }
+}
+
+#[test]
 fn dropping_a_lane_drops_its_items() {
     let item = Arc::new(());
     for lane in every_kind(2) {

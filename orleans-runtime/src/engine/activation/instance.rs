@@ -2,7 +2,7 @@
 //!
 //! Small grains lie side by side in memory, so turns on two cores take cache lines from each other.
 //! That matters only while grains are few enough to stay in the cache, and then memory doesn't. So a
-//! silo's first grains get cache lines of their own.
+//! silo that has few grains gives each new one cache lines of its own.
 #![allow(unsafe_code)]
 
 use std::any::{Any, TypeId};
@@ -11,6 +11,8 @@ use std::ptr;
 
 /// Up to this many activations, instances are padded.
 const PADDED_ACTIVATIONS: usize = 4096;
+/// In bytes. A larger grain shares little of itself, and padding it would copy it on the stack.
+const LARGEST_PADDED: usize = 1024;
 
 pub(crate) type Instance = dyn Any + Send + Sync;
 
@@ -22,10 +24,15 @@ type CacheLine = MaybeUninit<[u8; 64]>;
 
 /// Boxes a grain for a silo that has so many `activations`.
 pub(crate) fn box_instance<G: Any + Send + Sync>(grain: G, activations: usize) -> Box<Instance> {
-    match size_of::<G>() > 0 && activations <= PADDED_ACTIVATIONS {
-        true => Box::new(Padded(CacheLine::uninit(), grain, CacheLine::uninit())),
-        false => Box::new(grain),
+    let is_small = const { size_of::<G>() > 0 && size_of::<G>() <= LARGEST_PADDED };
+    if is_small && activations <= PADDED_ACTIVATIONS {
+        return box_padded(grain);
     }
+    Box::new(grain)
+}
+
+fn box_padded<G: Any + Send + Sync>(grain: G) -> Box<Instance> {
+    Box::new(Padded(CacheLine::uninit(), grain, CacheLine::uninit()))
 }
 
 /// Where the instance has a `G`, if it is one. Two downcasts would make two indirect calls.
