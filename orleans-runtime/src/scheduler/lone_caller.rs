@@ -6,7 +6,7 @@
 //! starts the count afresh.
 
 use std::cell::Cell;
-use std::mem::ManuallyDrop;
+use std::mem::{ManuallyDrop, replace};
 use std::task::{Context, Poll};
 
 use tokio::task::coop::{self, RestoreOnPending};
@@ -15,7 +15,7 @@ use crate::support::held_wakes::Woken;
 
 /// A caller that is back within this many nanoseconds has not waited behind many tasks. It allows for
 /// the time that it takes to wake a worker.
-const QUICK_RETURN: u64 = 50_000;
+const QUICK_RETURN: u64 = 25_000;
 /// More than tokio's budget. It ends the loop in a task that has no limit.
 const MAX_UNITS: usize = 256;
 
@@ -25,24 +25,28 @@ thread_local! {
     static LAST_UNIT: Cell<Option<ManuallyDrop<RestoreOnPending>>> = const { Cell::new(None) };
 }
 
-/// The task that a lane last woke, if the lane had work again at once.
+/// Tells a lone caller by the tasks that a lane's batches wake.
 #[derive(Default)]
-pub(super) struct LoneCaller(Option<usize>);
+pub(super) struct LoneCaller {
+    /// The one task that the batch before the last woke.
+    earlier_task: Option<usize>,
+    /// Whether the last batch came quickly after that one.
+    was_quick: bool,
+}
 
 impl LoneCaller {
-    /// Whether a batch that began `gap` nanoseconds after the last served that task's next call. A
-    /// call that waits, as for the store, takes one batch to begin and another to end.
+    /// Whether a batch that began `gap` nanoseconds after the last one served a lone caller.
     #[inline]
     pub(super) fn note_batch(&mut self, last_woken: Woken, woken: Woken, gap: u64) -> bool {
-        match last_woken {
-            Woken::None => {}
-            Woken::One(task) => self.0 = (gap < QUICK_RETURN).then_some(task),
-            Woken::Several => self.0 = None,
+        let (last, is_quick) = (last_woken.only_task(), gap < QUICK_RETURN);
+        let earlier = replace(&mut self.earlier_task, last);
+        let was_quick = replace(&mut self.was_quick, is_quick);
+        match woken.only_task() {
+            None => false,
+            task if task == last => is_quick,
+            // A call that uses the store wakes the store's task, waits, and then wakes its caller.
+            task => task == earlier && is_quick != was_quick,
         }
-        let is_its = |task| {
-            woken == Woken::One(task) || (last_woken, woken) == (Woken::One(task), Woken::None)
-        };
-        self.0.is_some_and(is_its)
     }
 }
 
@@ -74,13 +78,18 @@ mod tests {
         for (woken, is_soon, is_lone) in [
             (One(1), true, false),
             (One(1), true, true),
-            (None, true, true),
-            (None, false, false),
-            (One(1), false, true),
             (One(1), false, false),
+            // With the store's task.
+            (One(2), true, false),
+            (One(1), false, true),
+            (One(2), true, true),
+            // Two callers.
+            (One(1), true, false),
             (One(2), true, false),
             (Several, true, false),
-            (One(2), true, false),
+            (Several, true, false),
+            (None, true, false),
+            (None, true, false),
         ] {
             let gap = if is_soon { 0 } else { QUICK_RETURN };
             assert_eq!(lone_caller.note_batch(last, woken, gap), is_lone);

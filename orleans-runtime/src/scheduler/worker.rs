@@ -176,12 +176,13 @@ impl<T: Runnable> Future for LaneTask<T> {
         // instead, and finds all of their calls when it comes up again.
         let (last_began, last_woken) = mem::replace(&mut this.last_batch, (began, woken));
         let gap = began.saturating_sub(last_began);
+        let has_lone_caller = this.lone_caller.note_batch(last_woken, woken, gap);
         let expects_more = match (last_woken, woken) {
+            _ if has_lone_caller => false,
             (_, Woken::Several) => true,
             (Woken::One(last), Woken::One(now)) => last != now && gap < BUSY_GAP,
             _ => false,
         };
-        let has_lone_caller = this.lone_caller.note_batch(last_woken, woken, gap);
         let lingers = this.standby.renew() || expects_more;
         if lingers || worker.is_retired() || !lane_state.lane.try_sleep() {
             // This task or its successor, whichever is in charge by now.

@@ -195,3 +195,13 @@ pub(crate) enum Woken {
     One(usize),
     Several,
 }
+
+impl Woken {
+    #[inline]
+    pub(crate) fn only_task(self) -> Option<usize> {
+        match self {
+            Self::One(task) => Some(task),
+            Self::None | Self::Several => None,
+        }
+    }
+}
