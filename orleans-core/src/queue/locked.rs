@@ -50,7 +50,10 @@ impl<T, L: Lock<VecDeque<T>>> LockedQueue<T, L> {
 
     /// Looks at the oldest item. It takes the lock only if there seems to be one.
     pub fn peek<R>(&self, look: impl FnOnce(&T) -> R) -> Option<R> {
-        (self.len() > 0).then(|| self.items.with(|items| items.front().map(look)))?
+        match self.len() {
+            0 => None,
+            _ => self.items.with(|items| items.front().map(look)),
+        }
     }
 
     /// Whether the queue is empty.

@@ -78,7 +78,7 @@ impl Standby {
         self.0.is_some()
             && now < last_began + IDLE_GAP
             && CALLED.get().is_none()
-            && own.lane.len() == 0
+            && own.lane.oldest().is_none()
     }
 
     /// Waits a moment for the activation's run to end, and takes it if it is next in another lane.
