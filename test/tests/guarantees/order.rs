@@ -77,12 +77,16 @@ async fn order_holds_through_activation_and_deactivation(plan: Plan) {
 async fn shared_turns_start_in_order_beside_a_busy_one(plan: Plan) {
     let (rig, log) = (plan.start().await, Log::default());
     let a = rig.active("a").await;
-    let busy = sent(a.read(act(|_| async {
+    let gate = Gate::new();
+    let busy = sent(a.read(act(move |_| async move {
         for _ in 0..20_000 {
             consume_budget().await;
         }
+        // It could otherwise end while this thread is preempted in `sent`.
+        gate.pass().await;
     })));
     join_all((0..100).map(|n| a.read(log.act(n)))).await;
+    gate.open();
     busy.await.unwrap();
     assert_eq!(log.events(), numbers(100));
 }

@@ -132,7 +132,11 @@ impl Run<'_> {
         self.end_instance(&error);
         // The activation may have failed because its shard has left this silo.
         self.divert_backlog();
-        self.refuse_waiting(&error, may_yet_succeed);
+        match self.grain.silo.phase() {
+            // A silo that stops drops its services, which fails an activation that is under way.
+            Phase::Stopped => self.refuse_waiting(&shutting_down(), false),
+            _ => self.refuse_waiting(&error, may_yet_succeed),
+        }
         // The error may hold the last reference to a user's cause, whose destructor may panic.
         catch_panic(|| drop(error));
     }
